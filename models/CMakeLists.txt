@@ -1,0 +1,1 @@
+planverify_library(units units.cpp)

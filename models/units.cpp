@@ -1,0 +1,80 @@
+#include "models/units.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <stdexcept>
+
+namespace planverify {
+namespace {
+
+struct Quantity {
+  double number;
+  std::string unit;  ///< As typed, without blanks.
+};
+
+Quantity splitQuantity(std::string_view text) {
+  std::string packed(text);
+  std::erase_if(packed, [](unsigned char c) { return std::isspace(c) != 0; });
+  double number = NAN;
+  const char* const last = packed.data() + packed.size();
+  const char* const unit = std::from_chars(packed.data(), last, number, std::chars_format::fixed).ptr;
+  return {number, std::string(unit, last)};
+}
+
+std::string lowerCase(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
+}  // namespace
+
+Bytes parseBytes(std::string_view text) {
+  const Quantity typed = splitQuantity(text);
+  const std::string unit = lowerCase(typed.unit);
+  double scale = unit.empty() || unit == "b" ? 1 : NAN;
+  double power = 1;
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
+    power *= kKiB;
+    if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib" || unit == prefix + "i") scale = power;
+  }
+  const double count = typed.number * scale;
+  if (!(count >= 1) || count != std::floor(count)) {
+    throw std::invalid_argument(
+        fmt::format("'{}' is not a size; give a whole number of bytes above 0, such as 4096, 48K or 1M", text));
+  }
+  if (count > static_cast<double>(kLargestMessage.count)) {
+    throw std::invalid_argument(
+        fmt::format("'{}' is above the largest message size, {}", text, toString(kLargestMessage)));
+  }
+  return Bytes{static_cast<std::int64_t>(count)};
+}
+
+std::vector<Bytes> parseSizes(std::string_view text) {
+  std::vector<Bytes> sizes;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::string_view item = text.substr(start, text.find(',', start) - start);
+    start += item.size() + 1;
+    const std::size_t colon = item.find(':');
+    const Bytes first = parseBytes(item.substr(0, colon));
+    const Bytes last = colon == std::string_view::npos ? first : parseBytes(item.substr(colon + 1));
+    if (last < first) {
+      throw std::invalid_argument(fmt::format("the range '{}' is empty; put the smaller size first", item));
+    }
+    for (Bytes size = first; size <= last; size.count *= 2) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+std::string toString(Bytes size) {
+  static constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
+  std::size_t unit = 0;
+  for (; size.count != 0 && size.count % kKiB == 0 && unit + 1 < kUnits.size(); ++unit) size.count /= kKiB;
+  return fmt::format("{} {}", size.count, kUnits[unit]);
+}
+
+}  // namespace planverify

@@ -1,0 +1,69 @@
+// plans/finding.h: a fault in a plan, as data. Lowering and the proof both report these.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/units.h"
+#include "plans/source.h"
+
+namespace planverify::plans {
+
+enum class Kind : std::uint8_t {
+  Deadlock,
+  Race,
+  WeakOrder,
+  Launch,
+  WrongResult,
+  OutOfBounds,
+  Limit,
+  Runtime,
+  SumOrder,
+  Redundant,
+};
+
+enum class Severity : std::uint8_t { Error, Warning };
+
+[[nodiscard]] std::string_view nameOf(Kind kind);
+[[nodiscard]] std::optional<Kind> kindNamed(std::string_view name);
+[[nodiscard]] std::vector<std::string_view> kindNames();
+
+/// A place in a plan: the file, a rank, a block or an op. Levels that do not apply are -1.
+struct Site {
+  Offset offset{};
+  std::int32_t rank = -1;
+  std::int32_t block = -1;
+  std::int32_t op = -1;
+  std::int32_t bodyOp = -1;  ///< The position inside pipeline `op`.
+  const char* name = "";     ///< The op as the file spells it.
+};
+
+struct Location {
+  Site site;
+  std::string note;  ///< What happens there.
+};
+
+struct Finding {
+  Kind kind = Kind::Race;
+  std::string message;
+  std::vector<Location> locations;  ///< The first is the one to point an editor at.
+  std::string why;
+  std::string help;
+  Severity severity = Severity::Error;
+  std::string seen;               ///< The launch and placement of the example.
+  std::string cause;              ///< The runtime's deviation, where the plain meaning has no such fault.
+  std::optional<Bytes> minBytes;  ///< The smallest checked size that shows it; none if size plays no part.
+  std::string pattern;            ///< Equal for findings that are one mistake repeated.
+  std::vector<Rank> ranks;        ///< Where the pattern occurs, ascending.
+  std::size_t occurrences = 1;
+};
+
+/// Adds a finding, or folds it into an earlier one of the same kind and pattern.
+void addFolded(std::vector<Finding>& findings, Finding finding);
+
+[[nodiscard]] bool hasError(const std::vector<Finding>& findings);
+
+}  // namespace planverify::plans

@@ -1,0 +1,80 @@
+#include "plans/source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+
+namespace planverify::plans {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+[[noreturn]] void failToRead() { throw InputError({}, fmt::format("cannot read the file: {}", std::strerror(errno))); }
+
+void checkFileSize(std::uintmax_t bytes) {
+  if (bytes > input_limits::kFileBytes) {
+    throw InputError({}, "the file is over the limit of 4 GiB; check that it is the plan you meant");
+  }
+}
+
+std::string readAll(std::FILE* file, std::size_t expected) {
+  std::string text;
+  text.reserve(expected + 1 + Source::kPadding);
+  for (std::size_t wanted = expected + 1;; wanted = kMiB) {
+    const std::size_t held = text.size();
+    text.resize(held + wanted);
+    const std::size_t got = std::fread(text.data() + held, 1, wanted, file);
+    text.resize(held + got);
+    checkFileSize(text.size());
+    if (got < wanted) break;
+  }
+  if (std::ferror(file) != 0) failToRead();
+  return text;
+}
+
+}  // namespace
+
+Source::Source(std::string name, std::string text) : name_(std::move(name)), text_(std::move(text)) {
+  if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());
+  text_.reserve(text_.size() + kPadding);
+}
+
+std::shared_ptr<const Source> Source::load(const std::string& path) {
+  if (path == "-") return std::make_shared<Source>(path, readAll(stdin, 0));
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  if (!file) failToRead();
+  const std::uintmax_t size = std::filesystem::is_regular_file(path) ? std::filesystem::file_size(path) : 0;
+  checkFileSize(size);
+  return std::make_shared<Source>(path, readAll(file.get(), size));
+}
+
+const std::vector<std::uint32_t>& Source::lineStarts() const {
+  std::call_once(linesCounted_, [this] {
+    lineStarts_.push_back(0);
+    for (auto end = text_.find('\n'); end != std::string::npos; end = text_.find('\n', end + 1)) {
+      lineStarts_.push_back(static_cast<std::uint32_t>(end + 1));
+    }
+  });
+  return lineStarts_;
+}
+
+Position Source::position(Offset offset) const {
+  const auto& starts = lineStarts();
+  const auto next = std::ranges::upper_bound(starts, indexOf(offset));
+  return {static_cast<std::uint32_t>(next - starts.begin()), indexOf(offset) - *(next - 1) + 1};
+}
+
+bool Source::isMinified() const { return lineStarts().size() <= 2 || text_.size() / lineStarts().size() > 400; }
+
+void Source::fail(Offset offset, const std::string& message) const { throw InputError(position(offset), message); }
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+}  // namespace planverify::plans
