@@ -40,12 +40,13 @@ Bytes parseBytes(std::string_view text) {
   double power = 1;
   for (const std::string prefix : {"k", "m", "g", "t"}) {
     power *= kKiB;
-    if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib" || unit == prefix + "i") scale = power;
+    if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib" || unit == prefix + "i")
+      scale = power;
   }
   const double count = typed.number * scale;
   if (!(count >= 1) || count != std::floor(count)) {
-    throw std::invalid_argument(
-        fmt::format("'{}' is not a size; give a whole number of bytes above 0, such as 4096, 48K or 1M", text));
+    throw std::invalid_argument(fmt::format(
+        "'{}' is not a size; give a whole number of bytes above 0, such as 4096, 48K or 1M", text));
   }
   if (count > static_cast<double>(kLargestMessage.count)) {
     throw std::invalid_argument(

@@ -10,9 +10,9 @@
 namespace planverify::plans {
 namespace {
 
-constexpr std::array<std::string_view, 10> kCollectiveNames{"allreduce", "allgather", "reducescatter", "alltoall",
-                                                            "broadcast", "reduce",    "gather",        "scatter",
-                                                            "sendrecv",  "unknown"};
+constexpr std::array<std::string_view, 10> kCollectiveNames{
+    "allreduce", "allgather", "reducescatter", "alltoall", "broadcast",
+    "reduce",    "gather",    "scatter",       "sendrecv", "unknown"};
 
 }  // namespace
 
@@ -26,7 +26,18 @@ Collective collectiveNamed(std::string_view name) {
                                          : idAt<Collective>(found - kCollectiveNames.begin());
 }
 
-std::vector<std::string_view> collectiveNames() { return {kCollectiveNames.begin(), kCollectiveNames.end() - 1}; }
+std::vector<std::string_view> collectiveNames() {
+  return {kCollectiveNames.begin(), kCollectiveNames.end() - 1};
+}
+
+std::optional<Buffer> bufferLettered(std::string_view letter) {
+  if (letter == "i") return Buffer::Input;
+  if (letter == "o") return Buffer::Output;
+  if (letter == "s") return Buffer::Scratch;
+  return std::nullopt;
+}
+
+std::string_view letterOf(Buffer buffer) { return nameOf(buffer).substr(0, 1); }
 
 std::string_view nameOf(Collective collective) { return kCollectiveNames[indexOf(collective)]; }
 

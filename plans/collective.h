@@ -35,6 +35,10 @@ enum class Protocol : std::uint8_t {
 [[nodiscard]] Collective collectiveNamed(std::string_view name);
 [[nodiscard]] std::vector<std::string_view> collectiveNames();
 
+/// Both formats write buffers as `i`, `o` and `s`.
+[[nodiscard]] std::optional<Buffer> bufferLettered(std::string_view letter);
+[[nodiscard]] std::string_view letterOf(Buffer buffer);
+
 [[nodiscard]] std::string_view nameOf(Collective collective);
 [[nodiscard]] std::string_view nameOf(Buffer buffer);
 [[nodiscard]] std::string_view nameOf(Protocol protocol);

@@ -73,7 +73,9 @@ inline Expr operator+(Expr a, std::int64_t b) { return a + a.pool->constant(b); 
 inline Expr operator*(Expr a, std::int64_t b) { return a * a.pool->constant(b); }
 inline Expr operator/(Expr a, std::int64_t b) { return a / a.pool->constant(b); }
 inline Expr operator%(Expr a, std::int64_t b) { return a % a.pool->constant(b); }
-inline Expr ifLess(Expr a, Expr b, Expr then, Expr otherwise) { return a.pool->ifLess(a, b, then, otherwise); }
+inline Expr ifLess(Expr a, Expr b, Expr then, Expr otherwise) {
+  return a.pool->ifLess(a, b, then, otherwise);
+}
 inline Expr min(Expr a, Expr b) { return ifLess(a, b, a, b); }
 inline Expr max(Expr a, Expr b) { return ifLess(a, b, b, a); }
 

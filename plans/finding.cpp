@@ -6,8 +6,9 @@
 namespace planverify::plans {
 namespace {
 
-constexpr std::array<std::string_view, 10> kKindNames{"deadlock",      "race",  "weak-order", "launch",    "wrong-result",
-                                                      "out-of-bounds", "limit", "runtime",    "sum-order", "redundant"};
+constexpr std::array<std::string_view, 10> kKindNames{
+    "deadlock",      "race",  "weak-order", "launch",    "wrong-result",
+    "out-of-bounds", "limit", "runtime",    "sum-order", "redundant"};
 
 }  // namespace
 
@@ -41,7 +42,8 @@ void addFolded(std::vector<Finding>& findings, Finding finding) {
 }
 
 bool hasError(const std::vector<Finding>& findings) {
-  return std::ranges::any_of(findings, [](const Finding& found) { return found.severity == Severity::Error; });
+  return std::ranges::any_of(findings,
+                             [](const Finding& found) { return found.severity == Severity::Error; });
 }
 
 }  // namespace planverify::plans

@@ -9,7 +9,7 @@
 namespace planverify::plans {
 
 struct LowerOptions {
-  std::optional<Runtime> runtime;        ///< By default the one that the plan's dialect or attributes point to.
+  std::optional<Runtime> runtime;  ///< By default the one that the plan's dialect or attributes point to.
   std::optional<Collective> collective;  ///< In place of the one the file names.
 };
 

@@ -28,7 +28,8 @@ enum class Thread : std::uint16_t { All = 0xFFFF };
 
 enum class Encoding : std::uint8_t {
   Plain,
-  Packets,  ///< Twice the Move's length in memory. A source is polled, packet by packet, for this launch's flag.
+  Packets,  ///< Twice the Move's length in memory. A source is polled, packet by packet, for this launch's
+            ///< flag.
   Message,  ///< The next message of a Fifo, in place of memory.
 };
 
@@ -36,8 +37,9 @@ struct Operand {
   Rank rank{};  ///< Whose memory; for a message, the peer.
   Buffer buffer = Buffer::Input;
   Encoding encoding = Encoding::Plain;
-  bool multicast = false;  ///< One member of a switch group: the switch sums such sources and copies to such targets.
-  ExprId offset{};         ///< In stored bytes from the start of the buffer.
+  bool multicast =
+      false;  ///< One member of a switch group: the switch sums such sources and copies to such targets.
+  ExprId offset{};  ///< In stored bytes from the start of the buffer.
   FifoId fifo{};
   std::int32_t firstChunk = 0;  ///< As the file names it, for messages to users.
   std::int32_t chunks = 0;
@@ -50,14 +52,15 @@ struct Move {
   std::uint32_t firstOperand = 0;
   std::uint32_t sourceCount = 0;
   std::uint32_t targetCount = 0;
-  std::uint8_t unit = 0;  ///< Payload unit n belongs to thread n mod threadsPerBlock; 0 if no such rule holds.
+  std::uint8_t unit =
+      0;  ///< Payload unit n belongs to thread n mod threadsPerBlock; 0 if no such rule holds.
 };
 
 /// Adds 1 to a counter.
 struct Post {
   CounterId counter{};
-  bool relaxed = false;     ///< Publishes no earlier access.
-  bool overtakes = false;   ///< In lockstep: may precede the end of the reads of the Move before it.
+  bool relaxed = false;    ///< Publishes no earlier access.
+  bool overtakes = false;  ///< In lockstep: may precede the end of the reads of the Move before it.
 };
 
 /// Takes 1 from a counter, waiting until it can. On a Flag it takes nothing and waits for `reach` posts.
@@ -88,7 +91,8 @@ struct Repeat {
 struct Primitive {
   std::variant<Move, Post, Wait, Join, Barrier, Flush, Repeat> action;
   OpId op{};
-  /// For a Move, Post or Flush: the thread only hands it to this port's proxy, which carries out requests in order.
+  /// For a Move, Post or Flush: the thread only hands it to this port's proxy, which carries out requests in
+  /// order.
   PortId port = PortId::None;
   /// Who executes it. Threads do not wait for each other, except at a Join or Barrier or in lockstep.
   Thread thread = Thread::All;
@@ -106,7 +110,7 @@ struct Counter {
   Rank waiter{};
   std::uint32_t number = 0;  ///< Which channel between the two, which semaphore, or which block.
   std::int64_t initial = 0;
-  bool atomicPosts = true;   ///< If not, unordered posts corrupt the count.
+  bool atomicPosts = true;  ///< If not, unordered posts corrupt the count.
   bool atomicWaits = true;
   bool losesWakeUps = false;  ///< A new waiter can hide a post from one that is already spinning.
 };
@@ -145,7 +149,9 @@ struct SizeRange {
   Bytes max;
   Bytes step;
   [[nodiscard]] bool empty() const { return max < min; }
-  [[nodiscard]] bool contains(Bytes size) const { return min <= size && size <= max && size.count % step.count == 0; }
+  [[nodiscard]] bool contains(Bytes size) const {
+    return min <= size && size <= max && size.count % step.count == 0;
+  }
   [[nodiscard]] static SizeRange within(Bytes lowest, Bytes highest, Bytes step);
 };
 
@@ -162,6 +168,7 @@ struct Columns {
   std::int64_t rowsPerMessage = 1;
   Bytes columnBytes;
   std::optional<std::int64_t> ringColumns;  ///< Longer scratch rows wrap round after this many.
+  bool ringKeepsColumns = false;            ///< The rule above also holds for rows that wrap.
   std::optional<std::int64_t> tripsWrapAt;
 };
 
@@ -192,9 +199,12 @@ struct Program {
   Table<PortId, Port> ports;
   Table<FifoId, Fifo> fifos;
 
+  bool hasMeaning = true;                ///< If not, a finding says why the primitives cannot be trusted.
+  std::vector<std::string> passedOver;   ///< Why each runtime that is tried earlier was not chosen.
   Deviations deviationsUsed;             ///< Those that changed a primitive.
   std::vector<Finding> findings;         ///< What is wrong whatever the size and schedule.
   std::vector<std::string> assumptions;  ///< What the runtime needs of its caller.
+  std::vector<std::string> unmodelled;   ///< Anything here rules out a proof.
 
   [[nodiscard]] std::span<const Primitive> primitivesOf(const Block& block) const {
     return std::span(primitives).subspan(block.firstPrimitive, block.primitiveCount);
@@ -211,6 +221,9 @@ struct Program {
 
   /// Whether the loader accepts this size. Ignores the bounds of `sizes`.
   [[nodiscard]] bool loadsAt(Bytes size) const;
+
+  /// Whether the runtime has this deviation. Lowering asks only where it would matter, so a yes is recorded.
+  [[nodiscard]] bool deviates(Deviation deviation);
 
   /// Appends a Move's operands and returns the Move.
   [[nodiscard]] Move makeMove(ExprId length, std::span<const Operand> from, std::span<const Operand> to,

@@ -23,7 +23,6 @@ enum class Deviation : std::uint8_t {
   FlushSkipped,
   PutFlushSkipped,
   ReduceSendCountsTargets,
-  PacketPutIgnoresChannelType,
   PortPutQueuedByEveryThread,
   SwitchUsesFirstChannel,
   OneSourceBuffer,
@@ -32,13 +31,11 @@ enum class Deviation : std::uint8_t {
   PollsReadScratch,
   HalfOffsetMissing,
   RingWrapMischosen,
-  ReduceOpIgnored,
   PipelineOverrun,
   PipelineCountWraps,
   ForwardsFirstSource,
   OwnPointerOffset,
   MemoryPutNeverSignals,
-  ChannelTypeIgnored,
   SliceBoundsWrap,
   QueueingIsRelaxed,
   WaitsNotAtomic,
@@ -47,7 +44,6 @@ enum class Deviation : std::uint8_t {
   // MSCCL and RCCL
   StepsRenumbered,
   ReducesFused,
-  NarrowFields,
   GatherSizedByShare,
   SendPublishesEarly,
   Count,
@@ -91,8 +87,7 @@ enum class Dialect : std::uint8_t {
 };
 
 struct JsonProfile {
-  Dialect oldest = Dialect::Prototype;
-  Dialect newest = Dialect::Release010;
+  Dialect dialect = Dialect::Release010;
   std::int64_t opsPerBlock = kNoLimit;
   std::int64_t channelsPerBlock = kNoLimit;  ///< Of each type; remote buffers likewise.
   std::int64_t channelsPerOp = kNoLimit;
@@ -102,12 +97,14 @@ struct JsonProfile {
   std::int64_t threadsPerBlock = kNoLimit;
   std::int64_t portChannels = kNoLimit;  ///< Per rank.
   std::int64_t portBuffers = kNoLimit;
-  Bytes addressable{kNoLimit};          ///< Offsets and lengths stay below this.
-  bool needsPairedChannels = false;     ///< Set-up hangs unless a lists b as often as b lists a.
-  bool exportsOnlyOwnTargets = false;   ///< A rank shares only the buffer kinds that it writes to itself.
-  bool needsBothChunkCounts = false;    ///< The loader divides by both.
-  bool countsFlagsOnHost = false;       ///< So a replayed CUDA graph repeats packet flags.
+  Bytes addressable{kNoLimit};         ///< Offsets and lengths stay below this.
+  Bytes sharedScratch{128 * kMiB};     ///< For plans with `reuse_resources`.
+  bool needsPairedChannels = false;    ///< Set-up hangs unless a lists b as often as b lists a.
+  bool exportsOnlyOwnTargets = false;  ///< A rank shares only the buffer kinds that it writes to itself.
+  bool needsBothChunkCounts = false;   ///< The loader divides by both.
+  bool countsFlagsOnHost = false;      ///< So a replayed CUDA graph repeats packet flags.
   bool portPacketsUseFirstContext = false;
+  bool sendsPortPackets = true;
 };
 
 struct XmlProfile {

@@ -13,7 +13,9 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-[[noreturn]] void failToRead() { throw InputError({}, fmt::format("cannot read the file: {}", std::strerror(errno))); }
+[[noreturn]] void failToRead() {
+  throw InputError({}, fmt::format("cannot read the file: {}", std::strerror(errno)));
+}
 
 void checkFileSize(std::uintmax_t bytes) {
   if (bytes > input_limits::kFileBytes) {
@@ -68,9 +70,13 @@ Position Source::position(Offset offset) const {
   return {static_cast<std::uint32_t>(next - starts.begin()), indexOf(offset) - *(next - 1) + 1};
 }
 
-bool Source::isMinified() const { return lineStarts().size() <= 2 || text_.size() / lineStarts().size() > 400; }
+bool Source::isMinified() const {
+  return lineStarts().size() <= 2 || text_.size() / lineStarts().size() > 400;
+}
 
-void Source::fail(Offset offset, const std::string& message) const { throw InputError(position(offset), message); }
+void Source::fail(Offset offset, const std::string& message) const {
+  throw InputError(position(offset), message);
+}
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 60;
