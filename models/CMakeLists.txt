@@ -1,1 +1,15 @@
 planverify_library(units units.cpp)
+
+# Each file in presets/ becomes a string in the binary, under the file's name.
+file(GLOB preset_files CONFIGURE_DEPENDS presets/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${preset_files})
+foreach(file IN LISTS preset_files)
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(APPEND preset_entries "{\"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT preset_files.inc CONTENT "@preset_entries@" @ONLY)
+
+planverify_library(models machine.cpp node_graph.cpp presets.cpp topology.cpp)
+target_include_directories(planverify_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(planverify_models PUBLIC planverify::units PRIVATE Boost::headers nlohmann_json::nlohmann_json)

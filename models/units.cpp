@@ -71,6 +71,42 @@ std::vector<Bytes> parseSizes(std::string_view text) {
   return sizes;
 }
 
+Rate parseRate(std::string_view text) {
+  const Quantity typed = splitQuantity(text);
+  double scale = NAN;
+  const auto consider = [&](const std::string& prefix, double factor) {
+    if (lowerCase(typed.unit) == prefix + "b/s")
+      scale = typed.unit[prefix.size()] == 'b' ? factor / 8 : factor;
+  };
+  consider("", 1);
+  int power = 0;
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
+    consider(prefix, std::pow(1000, ++power));
+    consider(prefix + "i", std::pow(kKiB, power));
+  }
+  const Rate rate{typed.number * scale};
+  if (!std::isfinite(rate.bytesPerSecond) || rate.bytesPerSecond <= 0) {
+    throw std::invalid_argument(
+        fmt::format("'{}' is not a rate; give a number above 0 and a unit, such as 50GB/s or 400Gb/s", text));
+  }
+  return rate;
+}
+
+Duration parseDuration(std::string_view text) {
+  const Quantity typed = splitQuantity(text);
+  double ticks = NAN;
+  double scale = 1;
+  for (const std::string_view unit : {"ps", "ns", "us", "ms", "s"}) {
+    if (lowerCase(typed.unit) == unit) ticks = typed.number * scale;
+    scale *= 1000;
+  }
+  if (!(ticks >= 0 && ticks <= static_cast<double>(Duration(std::chrono::hours(1)).count()))) {
+    throw std::invalid_argument(
+        fmt::format("'{}' is not a duration; give up to an hour, with a unit, such as 820ns or 1.5us", text));
+  }
+  return Duration(std::llround(ticks));
+}
+
 std::string toString(Bytes size) {
   static constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
   std::size_t unit = 0;

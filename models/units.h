@@ -56,11 +56,19 @@ struct Rate {
   friend constexpr auto operator<=>(Rate, Rate) = default;
 };
 
+inline constexpr double kTicksPerSecond = Duration::period::den;
+
 /// Reads `4096`, `1M`, `1.5 MiB` or `1mb`; K is 1024. Throws std::invalid_argument.
 [[nodiscard]] Bytes parseBytes(std::string_view text);
 
 /// Reads a list of sizes and doubling ranges, such as `1K,48K,1M:1G`. Throws std::invalid_argument.
 [[nodiscard]] std::vector<Bytes> parseSizes(std::string_view text);
+
+/// Reads `50 GB/s`, `400Gb/s` or `1.5 GiB/s`; G is 10^9 and a small b is a bit. Throws std::invalid_argument.
+[[nodiscard]] Rate parseRate(std::string_view text);
+
+/// Reads `820 ns`, `1.5us`, `2 ms` or `5 s`. Throws std::invalid_argument.
+[[nodiscard]] Duration parseDuration(std::string_view text);
 
 /// Exact, in the largest unit that divides the size: `48 KiB`, `1000 B`.
 [[nodiscard]] std::string toString(Bytes size);

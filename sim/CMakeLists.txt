@@ -1,0 +1,8 @@
+pkg_check_modules(SYSTEMC REQUIRED IMPORTED_TARGET GLOBAL systemc)
+
+planverify_library(sim census.cpp clock.cpp flow_network.cpp launch.cpp packet_board.cpp paths.cpp proxies.cpp
+                   script.cpp signals.cpp simulate.cpp steady_state.cpp)
+target_link_libraries(planverify_sim PUBLIC planverify::models planverify::plans
+                                     PRIVATE Boost::headers PkgConfig::SYSTEMC)
+# Debian builds SystemC as C++17, and the library refuses to link with code that declares another standard.
+set_source_files_properties(clock.cpp PROPERTIES COMPILE_DEFINITIONS SC_CPLUSPLUS=201703L)

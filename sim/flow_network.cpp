@@ -1,0 +1,186 @@
+#include "sim/flow_network.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace planverify::sim {
+namespace {
+
+/// Values this close, relatively, differ by rounding alone.
+constexpr double kRounding = 1 + 1e-9;
+/// Flows that end within this many ticks end together, so that rounding does not split an instant.
+constexpr double kSameInstant = 2;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+}  // namespace
+
+bool FlowNetwork::Resource::contended() const { return demand > capacity * kRounding; }
+
+FlowNetwork::FlowNetwork(const Table<models::ResourceId, Rate>& capacities) {
+  resources_.reserve(capacities.size());
+  for (const Rate capacity : capacities)
+    resources_.push_back({{}, capacity.bytesPerSecond / kTicksPerSecond});
+}
+
+void FlowNetwork::start(Tag tag, Bytes bytes, Rate limit, std::span<const Use> uses) {
+  if (unused_.empty()) unused_.push_back(flows_.add({}));
+  const FlowId id = unused_.back();
+  unused_.pop_back();
+  started_.push_back(id);
+
+  Flow& flow = flows_[id];
+  flow.uses = uses;
+  flow.tag = tag;
+  flow.remaining = static_cast<double>(bytes.count);
+  flow.rate = 0;
+  flow.rateAlone = limit.bytesPerSecond / kTicksPerSecond;
+  for (const Use& use : uses) {
+    flow.rateAlone = std::min(flow.rateAlone, resources_[use.resource].capacity / use.weight);
+  }
+  flow.seats.resize(uses.size());
+  for (std::uint32_t i = 0; i < uses.size(); ++i) {
+    Resource& resource = resources_[uses[i].resource];
+    flow.seats[i] = resource.members.size();
+    resource.members.push_back({id, i});
+    resource.demand += uses[i].weight * flow.rateAlone;
+  }
+}
+
+std::optional<FlowNetwork::Tag> FlowNetwork::takeFinished(Duration now) {
+  dropVoidFinishes();
+  if (finishes_.nextTime() > now) return std::nullopt;
+  const FlowId id = finishes_.take().flow;
+  remove(id);
+  return flows_[id].tag;
+}
+
+Duration FlowNetwork::settle(Duration now) {
+  const std::uint64_t solvedBefore = solveCount_;
+  const auto solveAround = [&](FlowId seed) {
+    if (flows_[seed].solvedIn > solvedBefore) return;
+    gatherGroup(seed, now);
+    shareRates();
+    queueEarliest(now);
+  };
+  for (const FlowId id : started_) solveAround(id);
+  for (Resource* resource : relieved_) {
+    resource->changed = false;
+    if (resource->solvedIn > solvedBefore) continue;
+    for (const Member& member : resource->members) solveAround(member.flow);
+  }
+  started_.clear();
+  relieved_.clear();
+  dropVoidFinishes();
+  return finishes_.nextTime();
+}
+
+void FlowNetwork::remove(FlowId id) {
+  const Flow& flow = flows_[id];
+  for (std::size_t i = 0; i < flow.uses.size(); ++i) {
+    Resource& resource = resources_[flow.uses[i].resource];
+    if (resource.contended() && !resource.changed) {
+      resource.changed = true;
+      relieved_.push_back(&resource);
+    }
+    const Member moved = resource.members.back();
+    resource.members[flow.seats[i]] = moved;
+    flows_[moved.flow].seats[moved.use] = flow.seats[i];
+    resource.members.pop_back();
+    resource.demand = resource.members.empty() ? 0 : resource.demand - flow.uses[i].weight * flow.rateAlone;
+  }
+  unused_.push_back(id);
+}
+
+void FlowNetwork::dropVoidFinishes() {
+  while (finishes_.nextTime() != kNever &&
+         flows_[finishes_.next().flow].solvedIn != finishes_.next().solvedIn) {
+    finishes_.take();
+  }
+}
+
+/// Collects the flows tied to `seed`, credits their progress and takes their rates away.
+void FlowNetwork::gatherGroup(FlowId seed, Duration now) {
+  flows_[seed].solvedIn = ++solveCount_;
+  group_.assign(1, seed);
+  shared_.clear();
+  for (std::size_t next = 0; next < group_.size(); ++next) {
+    Flow& flow = flows_[group_[next]];
+    flow.remaining =
+        std::max(0.0, flow.remaining - flow.rate * static_cast<double>((now - flow.since).count()));
+    flow.since = now;
+    flow.rate = 0;
+    for (const Use& use : flow.uses) {
+      Resource& resource = resources_[use.resource];
+      if (resource.solvedIn != solveCount_) {
+        if (!resource.contended()) continue;
+        resource.solvedIn = solveCount_;
+        resource.spare = resource.capacity;
+        resource.openWeight = 0;
+        shared_.push_back(&resource);
+        for (const Member& member : resource.members) {
+          if (std::exchange(flows_[member.flow].solvedIn, solveCount_) != solveCount_)
+            group_.push_back(member.flow);
+        }
+      }
+      resource.openWeight += use.weight;
+    }
+  }
+}
+
+/// Progressive filling: all rates rise together, and a flow's stops at its limit or when a resource fills.
+void FlowNetwork::shareRates() {
+  constexpr double kNoWeight = 1e-6;
+  open_ = group_;
+  double lowestLimit = 0;
+  for (std::size_t openCount = open_.size(); openCount > 0;) {
+    std::erase_if(shared_, [](const Resource* resource) { return resource->openWeight < kNoWeight; });
+    double level = kInfinity;
+    for (const Resource* resource : shared_) level = std::min(level, resource->spare / resource->openWeight);
+
+    if (lowestLimit <= level) {
+      lowestLimit = kInfinity;
+      std::erase_if(open_, [&](FlowId id) {
+        Flow& flow = flows_[id];
+        if (flow.rate == 0 && flow.rateAlone <= level) fixRate(flow, flow.rateAlone);
+        if (flow.rate == 0) lowestLimit = std::min(lowestLimit, flow.rateAlone);
+        return flow.rate != 0;
+      });
+      // Flows that stop below the level leave more for the others.
+      if (std::exchange(openCount, open_.size()) != open_.size()) continue;
+    }
+    for (const Resource* resource : shared_) {
+      if (resource->openWeight < kNoWeight || resource->spare / resource->openWeight > level * kRounding)
+        continue;
+      for (const Member& member : resource->members) {
+        if (flows_[member.flow].rate != 0) continue;
+        fixRate(flows_[member.flow], level);
+        --openCount;
+      }
+    }
+  }
+}
+
+void FlowNetwork::fixRate(Flow& flow, double rate) {
+  flow.rate = rate;
+  if (shared_.empty()) return;
+  for (const Use& use : flow.uses) {
+    Resource& resource = resources_[use.resource];
+    resource.spare -= use.weight * rate;
+    resource.openWeight -= use.weight;
+  }
+}
+
+void FlowNetwork::queueEarliest(Duration now) {
+  const auto ticksLeft = [&](FlowId id) { return flows_[id].remaining / flows_[id].rate; };
+  double earliest = kInfinity;
+  for (const FlowId id : group_) earliest = std::min(earliest, ticksLeft(id));
+  const double cutoff = earliest * kRounding + kSameInstant;
+  std::erase_if(group_, [&](FlowId id) { return ticksLeft(id) > cutoff; });
+  double together = earliest;
+  for (const FlowId id : group_) together = std::max(together, ticksLeft(id));
+  const Duration finish = now + fromTicks(together);
+  for (const FlowId id : group_) finishes_.add(finish, {id, solveCount_});
+}
+
+}  // namespace planverify::sim

@@ -1,0 +1,350 @@
+#include "sim/launch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/extents.h"
+#include "sim/proxies.h"
+#include "sim/signals.h"
+#include "sim/stalled.h"
+
+namespace planverify::sim {
+namespace {
+
+/// How far a block is with its current step.
+enum class Phase : std::uint8_t {
+  Entering,
+  Acting,
+  Waiting,   ///< For a gauge.
+  Starting,  ///< For a slice's input and for room to send it.
+  Flowing,   ///< For the slice's flow, and then for the end of the streams it reads.
+  Handing,   ///< For its own clock, to give the slice to a proxy.
+  Leaving,   ///< For the op's flushes.
+};
+
+struct Runner {
+  ActorId id{};
+  Phase phase = Phase::Entering;
+  std::uint32_t at = 0;  ///< Index of the step.
+  std::uint32_t bodyBegin = 0;
+  std::uint32_t bodyEnd = 0;
+  std::int64_t trip = 0;
+  std::int64_t trips = 0;  ///< 0 outside a Repeat.
+  std::int64_t tile = 0;
+  Duration clock{};  ///< Runs ahead of the simulation by the fixed costs paid, which saves an event for each.
+
+  std::int64_t awaits = 0;  ///< Of the step's gauge or incoming connection.
+  std::int64_t awaitsRoom = 0;
+  std::int64_t flushes = 0;
+  Bytes slice;
+  Bytes rest;                   ///< Of the Move, after this slice.
+  std::int64_t sliceCount = 0;  ///< A short message stands for all its slices at once.
+};
+
+/// Functions that return bool tell whether the block can go on now. If not, something will resume it.
+class Launch {
+ public:
+  Launch(const Script& script, Bytes size, Bytes elementBytes)
+      : script_(script),
+        program_(script.program),
+        machine_(script.machine),
+        size_(size),
+        elementBytes_(elementBytes),
+        streams_(program_.protocol != plans::Protocol::Simple),
+        extents_(program_, size),
+        network_(script.capacities),
+        signals_(script),
+        proxies_(script, signals_, network_) {}
+
+  Duration run() {
+    runners_.reserve(program_.blocks.size());
+    for (const plans::Block& block : program_.blocks) {
+      runners_.push_back({idAt<ActorId>(runners_.size()), Phase::Entering, block.firstPrimitive});
+    }
+    for (Runner& runner : runners_) resume(runner);
+    runToEnd([this](Duration now) { return advance(now); });
+
+    std::vector<plans::OpId> stuck;
+    for (const Runner& runner : runners_) {
+      if (!isDone(runner)) stuck.push_back(program_.primitives[runner.at].op);
+      end_ = std::max(end_, runner.clock);
+    }
+    if (!stuck.empty()) throw Stalled(size_, std::move(stuck));
+    return script_.launchCost + std::max(end_, proxies_.end());
+  }
+
+ private:
+  Duration advance(Duration now) {
+    now_ = now;
+    while (const auto tag = network_.takeFinished(now)) resume(idAt<ActorId>(*tag));
+    while (const auto actor = signals_.takeWoken(now)) resume(*actor);
+    return std::min(network_.settle(now), signals_.nextTime());
+  }
+
+  void resume(ActorId actor) {
+    if (indexOf(actor) < runners_.size()) {
+      resume(runners_[actor]);
+    } else {
+      proxies_.resume(now_, actor);
+    }
+  }
+
+  void resume(Runner& runner) {
+    runner.clock = std::max(runner.clock, now_);
+    while (!isDone(runner) && proceed(runner, script_.steps[runner.at])) {
+    }
+  }
+
+  [[nodiscard]] const plans::Block& blockOf(const Runner& runner) const {
+    return program_.blocks[idAt<plans::BlockId>(indexOf(runner.id))];
+  }
+  [[nodiscard]] bool isDone(const Runner& runner) const {
+    return runner.at >= blockOf(runner).firstPrimitive + blockOf(runner).primitiveCount;
+  }
+  template <class Action>
+  [[nodiscard]] const Action& actionOf(const Runner& runner) const {
+    return std::get<Action>(program_.primitives[runner.at].action);
+  }
+
+  bool proceed(Runner& runner, const Step& step) {
+    switch (runner.phase) {
+      case Phase::Entering:
+        if (step.paysOp) runner.clock += script_.opCost;
+        runner.phase = Phase::Acting;
+        return true;
+      case Phase::Acting: return step.viaPort ? submitToPort(runner, step) : act(runner, step);
+      case Phase::Waiting:
+        if (!signals_.reached(step.gauge, runner.awaits, runner.id)) return false;
+        runner.phase = Phase::Leaving;
+        return true;
+      case Phase::Starting: return startSlice(runner, step);
+      case Phase::Flowing: return endSlice(runner, step);
+      case Phase::Handing: return sendSlice(runner, step);
+      case Phase::Leaving: break;
+    }
+    // The threads of one op flush their ports side by side.
+    if (step.endsOp && runner.flushes > 0 &&
+        !signals_.reached(flushesOf(runner), runner.flushes, runner.id)) {
+      return false;
+    }
+    goTo(runner, runner.at + 1);
+    return true;
+  }
+
+  void goTo(Runner& runner, std::uint32_t next) {
+    runner.phase = Phase::Entering;
+    runner.at = next;
+    if (runner.trips > 0 && next == runner.bodyEnd) {
+      if (++runner.trip < runner.trips) {
+        runner.at = runner.bodyBegin;
+      } else {
+        runner.trip = runner.trips = 0;
+      }
+    }
+    if (isDone(runner) && ++runner.tile < extents_.tileCount()) runner.at = blockOf(runner).firstPrimitive;
+  }
+
+  /// Lets the simulation catch up with the block, before it touches what others share.
+  bool isInStep(Runner& runner) {
+    if (runner.clock > now_) signals_.wakeAt(runner.clock, runner.id);
+    return runner.clock <= now_;
+  }
+
+  bool act(Runner& runner, const Step& step) {
+    runner.phase = Phase::Leaving;
+    switch (step.verb) {
+      case Verb::Move: beginMove(runner, step); break;
+      case Verb::Post: post(runner, step); break;
+      case Verb::Wait: await(runner, signals_.claim(step.gauge)); break;
+      case Verb::WaitFlag:
+        await(runner,
+              runner.tile * script_.gauges[step.gauge].postsPerTile + actionOf<plans::Wait>(runner).reach);
+        break;
+      case Verb::Barrier: meet(runner, step); break;
+      case Verb::Join: runner.clock += machine_.join; break;
+      case Verb::Repeat: beginRepeat(runner); break;
+      case Verb::Flush: break;  // Without a port there is nothing to wait for.
+    }
+    return true;
+  }
+
+  static void await(Runner& runner, std::int64_t value) {
+    runner.awaits = value;
+    runner.phase = Phase::Waiting;
+  }
+
+  void post(Runner& runner, const Step& step) {
+    const bool fences = script_.gauges[step.gauge].fenced && !actionOf<plans::Post>(runner).relaxed;
+    const Duration posted = runner.clock + (fences ? machine_.fence : Duration{});
+    signals_.raise(posted, step.gauge);
+    if (step.endsOp) runner.clock = posted;  // The threads of one op fence side by side.
+  }
+
+  void meet(Runner& runner, const Step& step) {
+    const std::int64_t blocks = actionOf<plans::Barrier>(runner).blocks;
+    runner.clock += machine_.join;
+    signals_.raise(runner.clock, step.gauge);
+    await(runner, (signals_.claim(step.gauge) + blocks - 1) / blocks * blocks);
+  }
+
+  void beginRepeat(Runner& runner) {
+    const auto& repeat = actionOf<plans::Repeat>(runner);
+    runner.bodyBegin = runner.at + 1;
+    runner.bodyEnd = runner.bodyBegin + repeat.length;
+    runner.trips = repeat.length == 0 ? 0 : extents_.trips(repeat.trips);
+    goTo(runner, runner.trips == 0 ? runner.bodyEnd : runner.bodyBegin);
+  }
+
+  [[nodiscard]] GaugeId flushesOf(const Runner& runner) const {
+    return idAt<GaugeId>(indexOf(script_.firstFlushGauge) + indexOf(runner.id));
+  }
+
+  bool submitToPort(Runner& runner, const Step& step) {
+    if (!isInStep(runner)) return false;
+    runner.phase = Phase::Leaving;
+    Request request;
+    if (step.verb == Verb::Move) {
+      request = {lengthOf(runner), step.path};
+      if (request.bytes == Bytes{}) return true;
+      const auto targets = program_.targets(actionOf<plans::Move>(runner));
+      if (step.feedsPolls && !targets.empty())
+        request.packets = extents_.region(targets[0], request.bytes, runner.trip);
+    } else if (step.verb == Verb::Post) {
+      request.raises = step.gauge;
+    } else {
+      request.raises = flushesOf(runner);
+      request.isFlush = true;
+      ++runner.flushes;
+    }
+    proxies_.submit(now_, idAt<LaneId>(indexOf(program_.primitives[runner.at].port)), request);
+    return true;
+  }
+
+  [[nodiscard]] Bytes lengthOf(const Runner& runner) {
+    return {
+        extents_.partInTile(extents_.length(actionOf<plans::Move>(runner).length, runner.trip), runner.tile)};
+  }
+
+  void beginMove(Runner& runner, const Step& step) {
+    const Bytes length = lengthOf(runner);
+    if (length == Bytes{}) return;
+    const bool hasMessage = step.in != kNoFifo || step.out != kNoFifo;
+    if (hasMessage) runner.clock += script_.messageCost;
+    const Bytes first = hasMessage && !streams_ ? firstSlice(length) : length;
+    runner.rest = Bytes{length.count - first.count};
+    beginSlice(runner, step, first, first == length ? kSlicesPerMessage : 1);
+  }
+
+  /// NCCL's rule: half the message in groups of 16 elements, and at least 1/32 of the largest slice.
+  [[nodiscard]] Bytes firstSlice(Bytes message) const {
+    const std::int64_t group = 16 * elementBytes_.count;
+    const std::int64_t half =
+        (message.count + group * kSlicesPerMessage - 1) / (group * kSlicesPerMessage) * group;
+    const Bytes largestMessage = program_.runtime.xml.largestMessage[indexOf(plans::Protocol::Simple)];
+    return std::min(message, Bytes{std::max(half, largestMessage.count / kSlicesPerMessage / 32)});
+  }
+
+  void beginSlice(Runner& runner, const Step& step, Bytes bytes, std::int64_t count) {
+    runner.slice = bytes;
+    runner.sliceCount = count;
+    if (step.in != kNoFifo) runner.awaits = signals_.claim(script_.connections[step.in].landed, count);
+    if (step.out != kNoFifo) runner.awaitsRoom = signals_.claim(script_.connections[step.out].room, count);
+    runner.phase = Phase::Starting;
+  }
+
+  bool startSlice(Runner& runner, const Step& step) {
+    const Connection* const out = step.out == kNoFifo ? nullptr : &script_.connections[step.out];
+    if (!hasInput(runner, step, Stage::Begun)) return false;
+    if (out != nullptr && !signals_.reached(out->room, runner.awaitsRoom, runner.id)) return false;
+    if (!isInStep(runner)) return false;
+
+    const Path& path = script_.paths[step.path];
+    const Rate oneRoundTrip{static_cast<double>(runner.slice.count) * kTicksPerSecond /
+                            static_cast<double>(path.roundTrip.count())};
+    network_.start(indexOf(runner.id), runner.slice, std::min(path.limit, oneRoundTrip), path.uses);
+    const Duration firstStore = now_ + path.roundTrip;
+    if (out != nullptr && streams_ && out->lane == LaneId::None)
+      signals_.raise(firstStore, out->begun, runner.sliceCount);
+    if (step.feedsPolls) markPackets(runner, Stage::Begun, firstStore + path.latency);
+    runner.phase = Phase::Flowing;
+    return false;
+  }
+
+  bool endSlice(Runner& runner, const Step& step) {
+    if (!hasInput(runner, step, Stage::Landed)) return false;
+    const Duration landed = now_ + script_.paths[step.path].latency;
+    end_ = std::max(end_, landed);
+    // A stream counts as landed once its reader could have loaded the last of it.
+    if (step.feedsPolls) markPackets(runner, Stage::Landed, landed + machine_.memory.latency);
+    if (!streams_ && (step.in != kNoFifo || step.out != kNoFifo)) runner.clock += machine_.fence;
+    if (step.in != kNoFifo)
+      signals_.raise(runner.clock, script_.connections[step.in].room, runner.sliceCount);
+    runner.phase = Phase::Handing;
+    return true;
+  }
+
+  bool sendSlice(Runner& runner, const Step& step) {
+    if (step.out != kNoFifo) {
+      const Connection& out = script_.connections[step.out];
+      if (out.lane == LaneId::None) {
+        signals_.raise(runner.clock + (streams_ ? machine_.memory.latency : Duration{}), out.landed,
+                       runner.sliceCount);
+      } else if (isInStep(runner)) {
+        proxies_.submit(now_, out.lane,
+                        {runner.slice, out.network, std::nullopt, out.landed, runner.sliceCount,
+                         streams_ ? std::optional(out.begun) : std::nullopt});
+      } else {
+        return false;
+      }
+    }
+    runner.phase = Phase::Leaving;
+    if (runner.rest > Bytes{}) beginSlice(runner, step, std::exchange(runner.rest, {}), 1);
+    return true;
+  }
+
+  bool hasInput(const Runner& runner, const Step& step, Stage stage) {
+    if (step.in != kNoFifo) {
+      const Connection& in = script_.connections[step.in];
+      if (!signals_.reached(streams_ && stage == Stage::Begun ? in.begun : in.landed, runner.awaits,
+                            runner.id)) {
+        return false;
+      }
+    }
+    return !step.polls ||
+           std::ranges::all_of(
+               program_.sources(actionOf<plans::Move>(runner)), [&](const plans::Operand& source) {
+                 return source.encoding != plans::Encoding::Packets ||
+                        signals_.arrived(stage, extents_.region(source, runner.slice, runner.trip),
+                                         runner.id);
+               });
+  }
+
+  void markPackets(const Runner& runner, Stage stage, Duration time) {
+    for (const plans::Operand& target : program_.targets(actionOf<plans::Move>(runner))) {
+      if (target.encoding != plans::Encoding::Packets) continue;
+      signals_.mark(time, stage, extents_.region(target, runner.slice, runner.trip));
+    }
+  }
+
+  const Script& script_;
+  const plans::Program& program_;
+  const models::Machine& machine_;
+  Bytes size_;
+  Bytes elementBytes_;
+  bool streams_;  ///< Messages carry their own flags, so a receiver reads while the sender writes.
+  Extents extents_;
+  FlowNetwork network_;
+  Signals signals_;
+  Proxies proxies_;
+  Table<ActorId, Runner> runners_;
+  Duration now_{};
+  Duration end_{};
+};
+
+}  // namespace
+
+Duration timeLaunch(const Script& script, Bytes size, Bytes elementBytes) {
+  return Launch(script, size, elementBytes).run();
+}
+
+}  // namespace planverify::sim

@@ -1,0 +1,77 @@
+#include "sim/steady_state.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/extents.h"
+#include "sim/launch.h"
+#include "sim/stalled.h"
+
+namespace planverify::sim {
+namespace {
+
+constexpr std::int64_t kFirstProbe = 4;
+/// Two lines in a row must agree this well, at the size asked for.
+constexpr double kAgreement = 0.002;
+/// A plan whose rounds never settle gets their mean over this many.
+constexpr std::int64_t kLastProbe = 4096;
+
+}  // namespace
+
+std::optional<Duration> SteadyState::extrapolate(Bytes size, const Census& census) {
+  const std::int64_t rounds = roundsAt(size);
+  // The three probes that a line needs would cost as much as the launch itself.
+  if (rounds < 8 * kFirstProbe) return std::nullopt;
+  if (rounds > kLastProbe && !census.starved.empty()) throw Stalled(size, census.starved);
+  if (!census.starved.empty()) return std::nullopt;
+
+  std::optional<Probe> shorter;
+  double previous = NAN;
+  for (std::int64_t probed = kFirstProbe; probed <= rounds / 2; probed *= 2) {
+    const std::optional<Probe> longer = probe(probed, size);
+    if (!longer || (shorter && longer->bytes <= shorter->bytes)) continue;
+    if (shorter) {
+      const double slope = (longer->ticks - shorter->ticks) / (longer->bytes - shorter->bytes);
+      const double ticks = longer->ticks + slope * (census.bytes - longer->bytes);
+      // While filling takes most of a probe, late stages have not yet competed with early ones.
+      const bool isFull =
+          slope * longer->bytes >= (longer->ticks - static_cast<double>(script_.launchCost.count())) / 2;
+      if ((isFull && std::abs(ticks - previous) <= kAgreement * ticks) || probed >= kLastProbe) {
+        return std::max(census.bound, fromTicks(ticks));
+      }
+      previous = ticks;
+    }
+    shorter = longer;
+  }
+  return std::nullopt;
+}
+
+std::int64_t SteadyState::roundsAt(Bytes size) const {
+  Extents extents(script_.program, size);
+  // With tiles, a Repeat only cuts a step into messages.
+  if (script_.program.tiling) return extents.tileCount();
+  std::int64_t rounds = 1;
+  for (const plans::ExprId trips : script_.tripCounts) rounds = std::max(rounds, extents.trips(trips));
+  return rounds;
+}
+
+/// Runs the largest size that has at most so many rounds. Nothing if there is none, or if it stalls.
+std::optional<SteadyState::Probe> SteadyState::probe(std::int64_t rounds, Bytes below) {
+  if (const auto known = probes_.find(rounds); known != probes_.end()) return known->second;
+  const std::int64_t step = script_.program.sizes.step.count;
+  std::int64_t fits = 0;
+  for (std::int64_t exceeds = below.count / step; exceeds - fits > 1;) {
+    const std::int64_t middle = fits + (exceeds - fits) / 2;
+    (roundsAt(Bytes{middle * step}) <= rounds ? fits : exceeds) = middle;
+  }
+  const Bytes size{fits * step};
+  if (fits == 0 || !script_.program.loadsAt(size)) return probes_[rounds];
+  try {
+    const Duration time = timeLaunch(script_, size, elementBytes_);
+    return probes_[rounds] = Probe{takeCensus(script_, size).bytes, static_cast<double>(time.count())};
+  } catch (const Stalled&) {
+    return probes_[rounds];  // That says nothing of other sizes.
+  }
+}
+
+}  // namespace planverify::sim
