@@ -1,0 +1,287 @@
+#include "tools/command_line.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <stdexcept>
+
+#include "models/presets.h"
+#include "tools/explain.h"
+
+namespace planverify::tools {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+std::string listed(const Names& names) { return fmt::format("{}", fmt::join(names, ", ")); }
+
+[[noreturn]] void refuseChoice(std::string_view typed, const Names& names) {
+  throw std::invalid_argument(fmt::format("{} is not one of {}", plans::quote(typed), listed(names)));
+}
+
+// `names` are in the order of the enumeration.
+template <class Enum>
+Enum choose(std::string_view typed, const Names& names) {
+  const auto found = std::ranges::find(names, typed);
+  if (found == names.end()) refuseChoice(typed, names);
+  return idAt<Enum>(found - names.begin());
+}
+
+plans::Collective parseCollective(std::string_view typed) {
+  const plans::Collective collective = plans::collectiveNamed(typed);
+  if (collective == plans::Collective::Unknown) refuseChoice(typed, plans::collectiveNames());
+  return collective;
+}
+
+constexpr std::array<ElementType, 11> kElementTypes{{{"float32", {4}},
+                                                     {"float16", {2}},
+                                                     {"bfloat16", {2}},
+                                                     {"float64", {8}},
+                                                     {"float8", {1}},
+                                                     {"int8", {1}},
+                                                     {"uint8", {1}},
+                                                     {"int32", {4}},
+                                                     {"uint32", {4}},
+                                                     {"int64", {8}},
+                                                     {"uint64", {8}}}};
+
+ElementType parseElementType(std::string_view typed) {
+  static const std::map<std::string_view, std::string_view> kAliases{
+      {"float", "float32"}, {"fp32", "float32"},   {"half", "float16"}, {"fp16", "float16"},
+      {"bf16", "bfloat16"}, {"double", "float64"}, {"fp64", "float64"}, {"fp8", "float8"}};
+  Names names;
+  for (const ElementType& type : kElementTypes) names.push_back(type.name);
+  return kElementTypes[choose<std::size_t>(kAliases.contains(typed) ? kAliases.at(typed) : typed, names)];
+}
+
+std::size_t parseCount(std::string_view typed, std::size_t lowest, std::size_t highest) {
+  std::size_t count = 0;
+  const char* const last = typed.data() + typed.size();
+  const auto [end, error] = std::from_chars(typed.data(), last, count);
+  if (error != std::errc{} || end != last || count < lowest || count > highest) {
+    throw std::invalid_argument(
+        fmt::format("{} is not a whole number from {} to {}", plans::quote(typed), lowest, highest));
+  }
+  return count;
+}
+
+std::chrono::milliseconds parseTimeout(std::string typed) {
+  constexpr double kLongest = 1e7;
+  const CLI::AsNumberWithUnit inSeconds(
+      std::map<std::string, double>{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  double seconds = NAN;
+  if (!inSeconds(typed).empty() || !CLI::detail::lexical_cast(typed, seconds) || !(seconds >= 0)) {
+    throw std::invalid_argument("give seconds, or a duration such as 500ms, 90s or 2min");
+  }
+  return std::chrono::milliseconds(std::llround(std::min(seconds, kLongest) * 1000));
+}
+
+// An option whose value `take` parses and stores. A complaint gets the option's name.
+CLI::Option* addOption(CLI::App& command, const std::string& name, const std::string& valueName,
+                       const std::string& help, const std::function<void(const std::string&)>& take) {
+  const auto takeAll = [=](const CLI::results_t& values) {
+    try {
+      std::ranges::for_each(values, take);
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+    return true;
+  };
+  return command.add_option(name, takeAll, help)->type_name(valueName);
+}
+
+void addFormat(CLI::App& command, ReportFormat& format) {
+  addOption(command, "--format", "text|json", "The report's format (default: text)",
+            [&](const std::string& typed) {
+              format = choose<ReportFormat>(typed, {"text", "json"});
+            });
+}
+
+CLI::Option* addMachineOptions(CLI::App& command, const std::string& name, std::string_view purpose,
+                               MachineChoice& machine) {
+  const std::vector<std::string> presets = models::presetNames();
+  CLI::Option* topology =
+      addOption(command, name, "NAME", fmt::format("{}:\n{}", purpose, fmt::join(presets, ", ")),
+                [&machine, presets](const std::string& typed) {
+                  machine.topology = presets[choose<std::size_t>(typed, {presets.begin(), presets.end()})];
+                });
+  addOption(
+      command, "--nodes", "N", "The machine's nodes (default: as few as the ranks need)",
+      [&](const std::string& typed) { machine.nodes = parseCount(typed, 1, models::Topology::kMostNodes); });
+  return topology;
+}
+
+void addPlanOptions(CLI::App& command, std::string_view machinePurpose, PlanRequest& request) {
+  Examination& examination = request.examination;
+  command
+      .add_option("PLAN", request.paths, "MSCCL++ JSON or MSCCL XML: files, folders, or - for standard input")
+      ->type_name("");
+  addOption(command, "--bytes", "SIZES", "Message sizes: 1M, a list 1K,48K or a doubling range 1K:1G",
+            [&](const std::string& typed) { examination.sizes = parseSizes(typed); });
+  Names runtimes;
+  for (const plans::Runtime& runtime : plans::runtimes()) runtimes.push_back(runtime.name);
+  addOption(command, "--runtime", "NAME",
+            "What will run the plan (default: told from the file):\n" + listed(runtimes),
+            [&](const std::string& typed) { examination.lowering.runtime = plans::runtimeNamed(typed); });
+  addOption(
+      command, "--collective", "NAME",
+      "What the plan should compute (default: what the file says):\n" + listed(plans::collectiveNames()),
+      [&](const std::string& typed) { examination.lowering.collective = parseCollective(typed); });
+  addMachineOptions(command, "--topology", machinePurpose, examination.machine);
+  addFormat(command, request.format);
+}
+
+void addKinds(CLI::App& command, const std::string& name, const std::string& help,
+              std::set<plans::Kind>& kinds) {
+  addOption(command, name, "KIND", help,
+            [&](const std::string& typed) { kinds.insert(choose<plans::Kind>(typed, plans::kindNames())); })
+      ->delimiter(',')
+      ->take_all();
+}
+
+void addProofOptions(CLI::App& command, ProofRequest& proof) {
+  addKinds(command, "--allow",
+           "weak-order, launch: prove under a stated assumption.\nAny other kind: report it, but do not fail",
+           proof.allowed);
+  addKinds(command, "--deny", "Treat this kind of warning as an error", proof.denied);
+  addOption(command, "--engine", "auto|z3", "z3 proves in Z3 alone, as an independent check (default: auto)",
+            [&](const std::string& typed) {
+              proof.engine = choose<verify::Engine>(typed, {"auto", "z3"});
+            });
+  addOption(command, "--emit-smt2", "DIR", "Write the proof's obligations there; unsat means that one holds",
+            [&](const std::string& typed) { proof.obligationFolder = typed; });
+  addOption(command, "--timeout", "TIME",
+            fmt::format("Call a plan undecided after this long: seconds, or 500ms, 2min (default: {})",
+                        proof.timeout / std::chrono::seconds(1)),
+            [&](const std::string& typed) { proof.timeout = parseTimeout(typed); });
+}
+
+void addTimingOptions(CLI::App& command, TimingRequest& timing) {
+  addOption(command, "--dtype", "TYPE",
+            fmt::format("The elements, such as float16 or int8 (default: {})", timing.element.name),
+            [&](const std::string& typed) { timing.element = parseElementType(typed); });
+  command.add_flag("--exact", timing.exact,
+                   "Simulate every tile and pipeline trip, not only until they repeat");
+}
+
+void checkComplete(const PlanRequest& request) {
+  if (request.paths.empty())
+    throw std::invalid_argument("name a plan file, a folder, or - for standard input");
+  if (std::ranges::count(request.paths, "-") > 1)
+    throw std::invalid_argument("standard input holds one plan; give - once");
+  const Examination& examination = request.examination;
+  if (examination.machine.nodes && !examination.machine.topology && !examination.timing) {
+    throw std::invalid_argument("--nodes counts the nodes of a machine; name one with --topology");
+  }
+  if (!examination.proof) return;
+  for (const plans::Kind kind : examination.proof->allowed) {
+    if (examination.proof->denied.contains(kind)) {
+      throw std::invalid_argument(fmt::format("--allow and --deny both name {}; drop one", nameOf(kind)));
+    }
+  }
+}
+
+// Once its options are parsed, the chosen command's callback leaves the request in `request_`.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "planverify " PLANVERIFY_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("Exit status: 0 proved or done, 1 a fault, 2 bad input or usage, 3 undecided.");
+    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    addPlanCommands();
+    addTopologyCommands();
+    addExplainCommand();
+  }
+
+  Request parse(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::CallForHelp&) {
+      return TextRequest{app_.help()};
+    } catch (const CLI::CallForVersion&) {
+      return TextRequest{app_.version() + "\n"};
+    } catch (const CLI::ParseError& error) {
+      throw std::invalid_argument(fmt::format("{}; see planverify --help", error.what()));
+    }
+    return request_;
+  }
+
+ private:
+  CLI::App& addCommand(const std::string& name, const std::string& summary) {
+    CLI::App& command = *app_.add_subcommand(name, summary)->group("Commands");
+    // Otherwise the bare command would take them, and they would be lost.
+    command.preparse_callback([this, name](std::size_t) {
+      if (!app_.parse_order().empty())
+        throw CLI::ValidationError(fmt::format("put the command {} before its options and plans", name));
+    });
+    return command;
+  }
+
+  void addPlanCommands() {
+    const std::string timedOn = fmt::format("The machine (default: {})", kDefaultTopology);
+    addPlanOptions(app_, timedOn + "; the proof checks a named one's limits", plans_);
+    addProofOptions(app_, proof_);
+    addTimingOptions(app_, timing_);
+    app_.callback([this] {
+      if (app_.get_subcommands().empty()) requestPlans(proof_, timing_);
+    });
+
+    CLI::App& verify = addCommand("verify", "Prove plans, without timing them");
+    addPlanOptions(verify, "Also check this machine's limits", plans_);
+    addProofOptions(verify, proof_);
+    verify.callback([this] { requestPlans(proof_, std::nullopt); });
+
+    CLI::App& sim = addCommand("sim", "Time plans, without proving them");
+    addPlanOptions(sim, timedOn, plans_);
+    addTimingOptions(sim, timing_);
+    sim.callback([this] { requestPlans(std::nullopt, timing_); });
+  }
+
+  void requestPlans(const std::optional<ProofRequest>& proof, const std::optional<TimingRequest>& timing) {
+    plans_.examination.proof = proof;
+    plans_.examination.timing = timing;
+    checkComplete(plans_);
+    request_ = plans_;
+  }
+
+  void addTopologyCommands() {
+    CLI::App& topo = addCommand("topo", "List the built-in machines, or show one");
+    topo.require_subcommand(1);
+    addFormat(*topo.add_subcommand("list", "List the built-in machines"), topology_.format);
+    CLI::App& show = *topo.add_subcommand("show", "Show a machine's parameters and where each comes from");
+    addMachineOptions(show, "NAME", "The machine", topology_.machine)->type_name("")->required();
+    addFormat(show, topology_.format);
+    topo.callback([this] { request_ = topology_; });
+  }
+
+  void addExplainCommand() {
+    addOption(addCommand("explain", "Say what a kind of finding means and how to mend it"), "KIND", "",
+              listed(plans::kindNames()),
+              [this](const std::string& typed) {
+                request_ =
+                    TextRequest{std::string(explanationOf(choose<plans::Kind>(typed, plans::kindNames())))};
+              })
+        ->required();
+  }
+
+  CLI::App app_{
+      "Proves that GPU collective plans cannot hang, race or compute the wrong thing, and predicts their "
+      "time.\nWith no command it does both.",
+      "planverify"};
+  PlanRequest plans_;
+  ProofRequest proof_;
+  TimingRequest timing_;
+  TopologyRequest topology_;
+  Request request_;
+};
+
+}  // namespace
+
+Request parseCommandLine(int argc, const char* const* argv) { return CommandLine().parse(argc, argv); }
+
+}  // namespace planverify::tools

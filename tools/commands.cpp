@@ -1,0 +1,61 @@
+#include "tools/commands.h"
+
+#include <fmt/core.h>
+
+#include "models/presets.h"
+#include "tools/examine.h"
+#include "tools/json_report.h"
+#include "tools/output.h"
+#include "tools/text_report.h"
+
+namespace planverify::tools {
+namespace {
+
+void printProblem(const std::string& file, const Invalid& invalid) {
+  const std::string position =
+      invalid.position ? fmt::format(":{}:{}", invalid.position->line, invalid.position->column) : "";
+  printDiagnostic(fmt::format("{}{}: error: {}", file, position, invalid.message));
+}
+
+}  // namespace
+
+ExitStatus run(const PlanRequest& request) {
+  const std::vector<PlanFile> files = findPlanFiles(request.paths);
+  const std::unique_ptr<Reporter> reporter =
+      request.format == ReportFormat::Json ? makeJsonReporter() : makeTextReporter();
+  ExitStatus status = ExitStatus::Done;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    Examination examination = request.examination;
+    if (files.size() > 1 && examination.proof && examination.proof->obligationFolder) {
+      // Names of obligations repeat between plans, and names of plans between folders.
+      *examination.proof->obligationFolder /=
+          fmt::format("{}-{}", i + 1, std::filesystem::path(files[i].path).stem().native());
+    }
+    const PlanReport report = examine(files[i], examination);
+    if (report.invalid) printProblem(report.file, *report.invalid);
+    reporter->add(report);
+    status = worse(status, report.exitStatus());
+  }
+  reporter->finish();
+  return status;
+}
+
+ExitStatus run(const TopologyRequest& request) {
+  const bool json = request.format == ReportFormat::Json;
+  if (request.machine.topology) {
+    const models::Topology topology = models::makePreset(*request.machine.topology, 1, request.machine.nodes);
+    print(json ? topologyAsJson(topology) : topologyAsText(topology));
+    return ExitStatus::Done;
+  }
+  std::vector<models::Topology> presets;
+  for (const std::string& name : models::presetNames()) presets.push_back(models::makePreset(name, 1));
+  print(json ? presetsAsJson(presets) : presetsAsText(presets));
+  return ExitStatus::Done;
+}
+
+ExitStatus run(const TextRequest& request) {
+  print(request.text);
+  return ExitStatus::Done;
+}
+
+}  // namespace planverify::tools

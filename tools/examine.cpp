@@ -1,0 +1,126 @@
+#include "tools/examine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "models/presets.h"
+#include "plans/msccl/load_checks.h"
+#include "plans/read.h"
+#include "tools/output.h"
+#include "tools/predict.h"
+
+namespace planverify::tools {
+namespace {
+
+using plans::Kind;
+
+// Runs only the load checks, and only those that lowering has not run already.
+std::vector<Acceptance> acceptancesOf(const plans::Plan& plan, const plans::Program& program,
+                                      bool chosenByUser) {
+  const auto* xml = std::get_if<plans::msccl::Plan>(&plan.content);
+  std::vector<Acceptance> acceptances;
+  for (const plans::Runtime& runtime : plans::runtimes()) {
+    if (xml == nullptr || runtime.format != plans::Format::Xml) continue;
+    const std::size_t place = acceptances.size();
+    Acceptance& acceptance = acceptances.emplace_back(Acceptance{runtime.name});
+    if (place < program.passedOver.size()) {
+      acceptance.refusal = program.passedOver[place];
+    } else if (chosenByUser || runtime.name != program.runtime.name) {
+      const std::vector<plans::Finding> refusals = plans::msccl::refusals(*xml, *plan.source, runtime);
+      if (!refusals.empty()) acceptance.refusal = refusals.front().message;
+    }
+  }
+  return acceptances;
+}
+
+models::Topology topologyFor(const plans::Program& program, const MachineChoice& machine) {
+  return models::makePreset(machine.topology ? *machine.topology : kDefaultTopology, program.ranks.size(),
+                            machine.nodes);
+}
+
+verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program) {
+  verify::MachineLimits limits{.name = topology.name(),
+                               .residentBlocks = topology.residentBlocks(program.threadsPerBlock),
+                               .hasSwitchReduction = topology.hasSwitchReduction()};
+  std::vector<Rank> firstOfDomain;
+  for (std::size_t i = 0; i < program.ranks.size(); ++i) {
+    const Rank rank = idAt<Rank>(i);
+    const auto domain =
+        std::ranges::find_if(firstOfDomain, [&](Rank first) { return topology.canMap(first, rank); });
+    limits.mappingDomains.push_back(domain - firstOfDomain.begin());
+    if (domain == firstOfDomain.end()) firstOfDomain.push_back(rank);
+  }
+  return limits;
+}
+
+verify::Options proofOptions(const plans::Program& program, const Examination& examination) {
+  const ProofRequest& request = *examination.proof;
+  verify::Options options{.sizes = examination.sizes,
+                          .allow = {.relaxedOrderPublishes = request.allowed.contains(Kind::WeakOrder),
+                                    .barrierBetweenLaunches = request.allowed.contains(Kind::Launch)},
+                          .engine = request.engine,
+                          .timeout = request.timeout};
+  if (examination.machine.topology)
+    options.machine = limitsOf(topologyFor(program, examination.machine), program);
+  if (request.obligationFolder) {
+    std::filesystem::create_directories(*request.obligationFolder);
+    options.onObligation = [&folder = *request.obligationFolder](const verify::Obligation& obligation) {
+      writeFile(folder / (obligation.name + ".smt2"), [&](const Sink& sink) { sink(obligation.text); });
+    };
+  }
+  return options;
+}
+
+void addProof(const plans::Plan& plan, const plans::Program& program, const Examination& examination,
+              PlanReport& report) {
+  report.acceptances = acceptancesOf(plan, program, examination.lowering.runtime.has_value());
+  report.proof = verify::prove(plan, program, proofOptions(program, examination));
+  report.findings = std::exchange(report.proof->findings, {});
+  for (plans::Finding& finding : report.findings) {
+    if (examination.proof->denied.contains(finding.kind)) finding.severity = plans::Severity::Error;
+  }
+  std::ranges::stable_sort(report.findings, {}, &plans::Finding::severity);
+  // These two were assumed away in the proof; what remains of them, the assumption does not mend.
+  report.tolerated = examination.proof->allowed;
+  report.tolerated.erase(Kind::WeakOrder);
+  report.tolerated.erase(Kind::Launch);
+}
+
+PlanReport examinePlan(const std::string& path, const Examination& examination) {
+  const plans::Plan plan = plans::readPlan(plans::Source::load(path));
+  const plans::Program program = plans::lower(plan, examination.lowering);
+  PlanReport report{.file = path,
+                    .subject = {plan.source, program.format, program.runtime.name, program.collective,
+                                program.ranks.size()}};
+  if (examination.proof) addProof(plan, program, examination, report);
+  if (examination.timing)
+    addPrediction(program, topologyFor(program, examination.machine), examination, report);
+  return report;
+}
+
+}  // namespace
+
+PlanReport examine(const PlanFile& file, const Examination& examination) {
+  const auto invalid = [&](std::string message, std::optional<plans::Position> position = {}) {
+    return PlanReport{file.path, Invalid{std::move(message), position}};
+  };
+  if (file.problem) return invalid(*file.problem);
+  try {
+    return examinePlan(file.path, examination);
+  } catch (const plans::InputError& error) {
+    return invalid(error.what(), error.position);
+  } catch (const std::invalid_argument& error) {
+    return invalid(error.what());
+  } catch (const std::bad_alloc&) {
+    return invalid("out of memory; examine this plan on a machine with more");
+  } catch (const std::system_error&) {
+    throw;
+  } catch (const std::exception& error) {
+    return invalid(fmt::format("internal error: {}; please report it with this plan", error.what()));
+  }
+}
+
+}  // namespace planverify::tools

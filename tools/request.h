@@ -1,0 +1,71 @@
+// tools/request.h: what the user asked for, checked and in the libraries' own types.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "plans/lower.h"
+#include "verify/prove.h"
+
+namespace planverify::tools {
+
+enum class ReportFormat : std::uint8_t { Text, Json };
+
+struct ProofRequest {
+  verify::Engine engine = verify::Engine::Auto;
+  std::chrono::milliseconds timeout = verify::Options{}.timeout;
+  std::optional<std::filesystem::path> obligationFolder;
+  std::set<plans::Kind> allowed;
+  std::set<plans::Kind> denied;
+};
+
+struct ElementType {
+  std::string_view name = "float32";
+  Bytes size{4};
+};
+
+struct TimingRequest {
+  ElementType element;
+  bool exact = false;
+};
+
+inline constexpr std::string_view kDefaultTopology = "h100-ndv5";
+
+struct MachineChoice {
+  std::optional<std::string>
+      topology;  ///< Without one, the proof knows no machine and timing takes the default.
+  std::optional<std::size_t> nodes;
+};
+
+/// What to do with each plan.
+struct Examination {
+  plans::LowerOptions lowering;
+  std::vector<Bytes> sizes;  ///< Empty for the defaults.
+  MachineChoice machine;
+  std::optional<ProofRequest> proof;
+  std::optional<TimingRequest> timing;
+};
+
+struct PlanRequest {
+  std::vector<std::string> paths;
+  Examination examination;
+  ReportFormat format = ReportFormat::Text;
+};
+
+struct TopologyRequest {
+  MachineChoice machine;  ///< Without a topology, asks for the list of presets.
+  ReportFormat format = ReportFormat::Text;
+};
+
+/// The help, the version or an explanation.
+struct TextRequest {
+  std::string text;
+};
+
+using Request = std::variant<PlanRequest, TopologyRequest, TextRequest>;
+
+}  // namespace planverify::tools
