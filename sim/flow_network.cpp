@@ -13,11 +13,16 @@ constexpr double kRounding = 1 + 1e-9;
 constexpr double kSameInstant = 2;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+constexpr std::int64_t kFreeVisits = 200'000;
+constexpr std::int64_t kVisitsPerFlow = 16;
+constexpr double kBatchShare = 0.01;
+
 }  // namespace
 
 bool FlowNetwork::Resource::contended() const { return demand > capacity * kRounding; }
 
-FlowNetwork::FlowNetwork(const Table<models::ResourceId, Rate>& capacities) {
+FlowNetwork::FlowNetwork(const Table<models::ResourceId, Rate>& capacities, Sharing sharing)
+    : sharing_(sharing), visitsLeft_(kFreeVisits) {
   resources_.reserve(capacities.size());
   for (const Rate capacity : capacities)
     resources_.push_back({{}, capacity.bytesPerSecond / kTicksPerSecond});
@@ -28,11 +33,12 @@ void FlowNetwork::start(Tag tag, Bytes bytes, Rate limit, std::span<const Use> u
   const FlowId id = unused_.back();
   unused_.pop_back();
   started_.push_back(id);
+  visitsLeft_ += kVisitsPerFlow;
 
   Flow& flow = flows_[id];
   flow.uses = uses;
   flow.tag = tag;
-  flow.remaining = static_cast<double>(bytes.count);
+  flow.remaining = flow.bytes = static_cast<double>(bytes.count);
   flow.rate = 0;
   flow.rateAlone = limit.bytesPerSecond / kTicksPerSecond;
   for (const Use& use : uses) {
@@ -61,28 +67,32 @@ Duration FlowNetwork::settle(Duration now) {
     if (flows_[seed].solvedIn > solvedBefore) return;
     gatherGroup(seed, now);
     shareRates();
-    queueEarliest(now);
+    queueEarliest(now, holdRates(now));
   };
-  for (const FlowId id : started_) solveAround(id);
-  for (Resource* resource : relieved_) {
+  for (const FlowId id : started_) {
+    if (flows_[id].solvedIn <= solvedBefore && !waitsForBatch(flows_[id], now)) solveAround(id);
+  }
+  while (postponed_.nextTime() <= now) changed_.push_back(postponed_.take());
+  for (Resource* resource : changed_) {
+    if (resource->heldUntil > now && resource->solvedIn <= solvedBefore) {
+      postponed_.add(resource->heldUntil, resource);
+      continue;
+    }
     resource->changed = false;
     if (resource->solvedIn > solvedBefore) continue;
     for (const Member& member : resource->members) solveAround(member.flow);
   }
   started_.clear();
-  relieved_.clear();
+  changed_.clear();
   dropVoidFinishes();
-  return finishes_.nextTime();
+  return std::min(finishes_.nextTime(), postponed_.nextTime());
 }
 
 void FlowNetwork::remove(FlowId id) {
   const Flow& flow = flows_[id];
   for (std::size_t i = 0; i < flow.uses.size(); ++i) {
     Resource& resource = resources_[flow.uses[i].resource];
-    if (resource.contended() && !resource.changed) {
-      resource.changed = true;
-      relieved_.push_back(&resource);
-    }
+    if (resource.contended()) noteChange(resource);
     const Member moved = resource.members.back();
     resource.members[flow.seats[i]] = moved;
     flows_[moved.flow].seats[moved.use] = flow.seats[i];
@@ -90,6 +100,24 @@ void FlowNetwork::remove(FlowId id) {
     resource.demand = resource.members.empty() ? 0 : resource.demand - flow.uses[i].weight * flow.rateAlone;
   }
   unused_.push_back(id);
+}
+
+void FlowNetwork::noteChange(Resource& resource) {
+  if (!std::exchange(resource.changed, true)) changed_.push_back(&resource);
+}
+
+/// A newcomer waits only if that is as small a part of its own time as of the others'.
+bool FlowNetwork::waitsForBatch(const Flow& flow, Duration now) {
+  for (const Use& use : flow.uses) {
+    Resource& resource = resources_[use.resource];
+    if (resource.heldUntil <= now || !resource.contended()) continue;
+    const double ticks =
+        flow.bytes * use.weight * static_cast<double>(resource.members.size()) / resource.capacity;
+    if (static_cast<double>((resource.heldUntil - now).count()) > kBatchShare * ticks) continue;
+    noteChange(resource);
+    return true;
+  }
+  return false;
 }
 
 void FlowNetwork::dropVoidFinishes() {
@@ -117,6 +145,7 @@ void FlowNetwork::gatherGroup(FlowId seed, Duration now) {
         resource.solvedIn = solveCount_;
         resource.spare = resource.capacity;
         resource.openWeight = 0;
+        resource.heldUntil = now;
         shared_.push_back(&resource);
         for (const Member& member : resource.members) {
           if (std::exchange(flows_[member.flow].solvedIn, solveCount_) != solveCount_)
@@ -132,11 +161,13 @@ void FlowNetwork::gatherGroup(FlowId seed, Duration now) {
 void FlowNetwork::shareRates() {
   constexpr double kNoWeight = 1e-6;
   open_ = group_;
+  unfilled_ = shared_;
   double lowestLimit = 0;
   for (std::size_t openCount = open_.size(); openCount > 0;) {
-    std::erase_if(shared_, [](const Resource* resource) { return resource->openWeight < kNoWeight; });
+    std::erase_if(unfilled_, [](const Resource* resource) { return resource->openWeight < kNoWeight; });
     double level = kInfinity;
-    for (const Resource* resource : shared_) level = std::min(level, resource->spare / resource->openWeight);
+    for (const Resource* resource : unfilled_)
+      level = std::min(level, resource->spare / resource->openWeight);
 
     if (lowestLimit <= level) {
       lowestLimit = kInfinity;
@@ -149,7 +180,7 @@ void FlowNetwork::shareRates() {
       // Flows that stop below the level leave more for the others.
       if (std::exchange(openCount, open_.size()) != open_.size()) continue;
     }
-    for (const Resource* resource : shared_) {
+    for (const Resource* resource : unfilled_) {
       if (resource->openWeight < kNoWeight || resource->spare / resource->openWeight > level * kRounding)
         continue;
       for (const Member& member : resource->members) {
@@ -163,7 +194,7 @@ void FlowNetwork::shareRates() {
 
 void FlowNetwork::fixRate(Flow& flow, double rate) {
   flow.rate = rate;
-  if (shared_.empty()) return;
+  if (unfilled_.empty()) return;
   for (const Use& use : flow.uses) {
     Resource& resource = resources_[use.resource];
     resource.spare -= use.weight * rate;
@@ -171,12 +202,28 @@ void FlowNetwork::fixRate(Flow& flow, double rate) {
   }
 }
 
-void FlowNetwork::queueEarliest(Duration now) {
+/// Returns for how long the group keeps the rates it has just been given.
+Duration FlowNetwork::holdRates(Duration now) {
+  visitsLeft_ -= std::ssize(group_);
+  if (sharing_ == Sharing::Exact || visitsLeft_ >= 0 || group_.size() == 1) return {};
+  double quickest = kInfinity;
+  for (const FlowId id : group_) quickest = std::min(quickest, flows_[id].bytes / flows_[id].rate);
+  const Duration hold = fromTicks(kBatchShare * quickest);
+  for (Resource* resource : shared_) resource->heldUntil = now + hold;
+  return hold;
+}
+
+void FlowNetwork::queueEarliest(Duration now, Duration hold) {
   const auto ticksLeft = [&](FlowId id) { return flows_[id].remaining / flows_[id].rate; };
   double earliest = kInfinity;
   for (const FlowId id : group_) earliest = std::min(earliest, ticksLeft(id));
   const double cutoff = earliest * kRounding + kSameInstant;
-  std::erase_if(group_, [&](FlowId id) { return ticksLeft(id) > cutoff; });
+  std::erase_if(group_, [&](FlowId id) {
+    const double left = ticksLeft(id);
+    if (left > cutoff && left <= static_cast<double>(hold.count()))
+      finishes_.add(now + fromTicks(left), {id, solveCount_});
+    return left > cutoff;
+  });
   double together = earliest;
   for (const FlowId id : group_) together = std::max(together, ticksLeft(id));
   const Duration finish = now + fromTicks(together);

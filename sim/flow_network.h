@@ -17,6 +17,13 @@ struct Use {
   float weight = 1;
 };
 
+enum class Sharing : std::uint8_t {
+  Exact,
+  /// Exact while that is cheap. Once solving costs too much per flow, a group keeps its rates for 1% of the
+  /// time its quickest flow takes: until then newcomers wait, and bandwidth that falls free stays unused.
+  Batched,
+};
+
 /// At each instant, take the finished flows and start new ones in any order; then call settle() once.
 ///
 /// A resource is contended while its flows, each at the rate it would reach alone, want more than it has.
@@ -25,7 +32,7 @@ class FlowNetwork {
  public:
   using Tag = std::uint32_t;
 
-  explicit FlowNetwork(const Table<models::ResourceId, Rate>& capacities);
+  FlowNetwork(const Table<models::ResourceId, Rate>& capacities, Sharing sharing);
 
   /// `uses` names each resource once and must outlive the flow. `limit` is the flow's own highest rate.
   void start(Tag tag, Bytes bytes, Rate limit, std::span<const Use> uses);
@@ -33,7 +40,7 @@ class FlowNetwork {
   /// Removes one flow that is finished by `now`.
   [[nodiscard]] std::optional<Tag> takeFinished(Duration now);
 
-  /// Applies the changes of this instant. Returns when the next flow finishes, or kNever.
+  /// Applies the changes of this instant. Returns the next instant to come back at, or kNever.
   [[nodiscard]] Duration settle(Duration now);
 
  private:
@@ -43,7 +50,8 @@ class FlowNetwork {
   struct Flow {
     std::span<const Use> uses;
     std::vector<std::uint32_t> seats;  ///< By use: its position among that resource's members.
-    double remaining = 0;              ///< As of `since`.
+    double bytes = 0;
+    double remaining = 0;  ///< As of `since`.
     double rate = 0;
     double rateAlone = 0;
     Duration since{};
@@ -61,7 +69,8 @@ class FlowNetwork {
     double spare = 0;       ///< While solving: what the flows with a rate leave over.
     double openWeight = 0;  ///< While solving: of the flows still without one.
     std::uint64_t solvedIn = 0;
-    bool changed = false;
+    Duration heldUntil{};
+    bool changed = false;  ///< Is in `changed_` or in `postponed_`.
     [[nodiscard]] bool contended() const;
   };
   /// Void once the flow has been solved again.
@@ -71,23 +80,31 @@ class FlowNetwork {
   };
 
   void remove(FlowId id);
+  void noteChange(Resource& resource);
+  [[nodiscard]] bool waitsForBatch(const Flow& flow, Duration now);
   void dropVoidFinishes();
   void gatherGroup(FlowId seed, Duration now);
   void shareRates();
   void fixRate(Flow& flow, double rate);
-  void queueEarliest(Duration now);
+  [[nodiscard]] Duration holdRates(Duration now);
+  void queueEarliest(Duration now, Duration hold);
 
+  Sharing sharing_;
   Table<FlowId, Flow> flows_;
   Table<models::ResourceId, Resource> resources_;
   std::vector<FlowId> unused_;
   std::vector<FlowId> started_;
-  std::vector<Resource*> relieved_;
-  Agenda<Finish> finishes_;  ///< Only the earliest of each group, since that one re-solves the rest.
+  std::vector<Resource*> changed_;
+  Agenda<Resource*> postponed_;
+  Agenda<Finish> finishes_;  ///< Of each group, only those that come before it is solved again.
   std::uint64_t solveCount_ = 0;
+  std::int64_t
+      visitsLeft_;  ///< Solving spends one for each flow of the group, and starting a flow earns some.
 
   std::vector<FlowId> group_;
   std::vector<FlowId> open_;
   std::vector<Resource*> shared_;
+  std::vector<Resource*> unfilled_;
 };
 
 }  // namespace planverify::sim

@@ -44,15 +44,15 @@ struct Runner {
 /// Functions that return bool tell whether the block can go on now. If not, something will resume it.
 class Launch {
  public:
-  Launch(const Script& script, Bytes size, Bytes elementBytes)
+  Launch(const Script& script, Bytes size, const Options& options)
       : script_(script),
         program_(script.program),
         machine_(script.machine),
         size_(size),
-        elementBytes_(elementBytes),
+        elementBytes_(options.elementBytes),
         streams_(program_.protocol != plans::Protocol::Simple),
         extents_(program_, size),
-        network_(script.capacities),
+        network_(script.capacities, options.exact ? Sharing::Exact : Sharing::Batched),
         signals_(script),
         proxies_(script, signals_, network_) {}
 
@@ -343,8 +343,8 @@ class Launch {
 
 }  // namespace
 
-Duration timeLaunch(const Script& script, Bytes size, Bytes elementBytes) {
-  return Launch(script, size, elementBytes).run();
+Duration timeLaunch(const Script& script, Bytes size, const Options& options) {
+  return Launch(script, size, options).run();
 }
 
 }  // namespace planverify::sim

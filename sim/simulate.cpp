@@ -21,7 +21,7 @@ double busFactor(plans::Collective collective, std::size_t ranks) {
 
 struct Simulator::State {
   State(const plans::Program& program, const models::Topology& topology, Options chosen)
-      : options(chosen), script(program, topology), steadyState(script, options.elementBytes) {}
+      : options(chosen), script(program, topology), steadyState(script, options) {}
 
   Options options;
   Script script;
@@ -38,7 +38,7 @@ Timing Simulator::run(Bytes size) {
   const Script& script = state_->script;
   const Census census = takeCensus(script, size);
   const auto skipped = state_->options.exact ? std::nullopt : state_->steadyState.extrapolate(size, census);
-  const Duration time = skipped ? *skipped : timeLaunch(script, size, state_->options.elementBytes);
+  const Duration time = skipped ? *skipped : timeLaunch(script, size, state_->options);
   const double bandwidth = static_cast<double>(size.count) / std::chrono::duration<double>(time).count();
   return {size, time, census.bound, Rate{bandwidth},
           Rate{bandwidth * busFactor(script.program.collective, script.program.ranks.size())}};

@@ -8,6 +8,7 @@
 
 #include "models/topology.h"
 #include "plans/program.h"
+#include "sim/options.h"
 #include "sim/stalled.h"
 
 namespace planverify::sim {
@@ -18,11 +19,6 @@ struct Timing {
   Duration bound{};  ///< The launch, plus the busiest resource's or block's bytes over its rate.
   Rate algorithmBandwidth;
   Rate busBandwidth;  ///< As nccl-tests defines it.
-};
-
-struct Options {
-  Bytes elementBytes{4};  ///< A message is cut into slices of whole elements.
-  bool exact = false;  ///< Simulates every tile and pipeline trip, where the default skips the steady state.
 };
 
 /// The program must outlive the simulator. Runs of all simulators take turns, since SystemC has one kernel.

@@ -67,7 +67,7 @@ std::optional<SteadyState::Probe> SteadyState::probe(std::int64_t rounds, Bytes 
   const Bytes size{fits * step};
   if (fits == 0 || !script_.program.loadsAt(size)) return probes_[rounds];
   try {
-    const Duration time = timeLaunch(script_, size, elementBytes_);
+    const Duration time = timeLaunch(script_, size, options_);
     return probes_[rounds] = Probe{takeCensus(script_, size).bytes, static_cast<double>(time.count())};
   } catch (const Stalled&) {
     return probes_[rounds];  // That says nothing of other sizes.

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "sim/census.h"
+#include "sim/options.h"
 #include "sim/script.h"
 
 namespace planverify::sim {
@@ -15,7 +16,7 @@ namespace planverify::sim {
 /// sizes that have 4, 8, 16, ... whole rounds. All sizes share the probes.
 class SteadyState {
  public:
-  SteadyState(const Script& script, Bytes elementBytes) : script_(script), elementBytes_(elementBytes) {}
+  SteadyState(const Script& script, Options options) : script_(script), options_(options) {}
 
   /// Nothing if the size should be simulated in full: it has few rounds, or the probes find no line.
   /// Throws Stalled if the census shows that a long launch cannot end.
@@ -31,7 +32,7 @@ class SteadyState {
   [[nodiscard]] std::optional<Probe> probe(std::int64_t rounds, Bytes below);
 
   const Script& script_;
-  Bytes elementBytes_;
+  Options options_;
   std::map<std::int64_t, std::optional<Probe>> probes_;  ///< By rounds.
 };
 

@@ -1,0 +1,18 @@
+// sim/options.h: what a caller can choose about a simulation.
+#pragma once
+
+#include "models/units.h"
+
+namespace planverify::sim {
+
+struct Options {
+  Bytes elementBytes{4};  ///< A message is cut into slices of whole elements.
+  /// Simulates every tile and pipeline trip, and shares rates anew at every change. The default skips the
+  /// steady state and batches changes to crowded links, and stays within kApproximationError of this.
+  bool exact = false;
+};
+
+/// Relative. The tests hold every plan they have to it; it is not proved for all plans.
+inline constexpr double kApproximationError = 0.02;
+
+}  // namespace planverify::sim
