@@ -31,9 +31,12 @@ void parseInto(std::int64_t& field, std::string_view text) {
   }
 }
 
-/// The one list of parameter names. `visit` gets each name with its field.
-template <class Visit>
-void forEachField(Machine& machine, bool withReduction, Visit visit) {
+/// The one list of parameter names. `visit` gets each name with its field; an optional one only if `isGiven`.
+template <class IsGiven, class Visit>
+void forEachField(Machine& machine, IsGiven isGiven, Visit visit) {
+  const auto visitOptional = [&](const std::string& name, auto& field) {
+    if (isGiven(name)) visit(name, field);
+  };
   const auto visitLink = [&](const std::string& name, Link& link) {
     visit(name + ".bandwidth", link.bandwidth);
     visit(name + ".latency", link.latency);
@@ -53,7 +56,7 @@ void forEachField(Machine& machine, bool withReduction, Visit visit) {
   visitLink("link", machine.link);
   if (machine.wiring == Wiring::Switch) {
     visit("switch.bandwidth", machine.switchBandwidth);
-    if (withReduction) visit("switch.reduction", machine.switchReduction);
+    visitOptional("switch.reduction", machine.switchReduction);
   }
   visitLink("nic", machine.nic);
   visit("copy_engine.count", machine.copyEngines);
@@ -65,6 +68,7 @@ void forEachField(Machine& machine, bool withReduction, Visit visit) {
   visit("msccl.launch", machine.mscclLaunch);
   visit("msccl.step", machine.mscclStep);
   visit("msccl.threads", machine.mscclThreads);
+  visitOptional("msccl.posting_threads", machine.postingThreads);
   visitProtocol("msccl.simple", machine.simple);
   visitProtocol("msccl.ll", machine.ll);
   visitProtocol("msccl.ll128", machine.ll128);
@@ -82,8 +86,10 @@ Machine parseMachine(std::string_view text) {
       throw std::invalid_argument(fmt::format("the schema must be {}", kSchema));
     Machine machine{file.at("name"), file.at("description"), choose<Wiring>(kWirings, file.at("wiring"))};
     auto unread = file.at("parameters");
-    forEachField(machine, unread.contains("switch.reduction"), [&](const std::string& name, auto& field) {
+    const auto isGiven = [&](const std::string& name) { return unread.contains(name); };
+    forEachField(machine, isGiven, [&](const std::string& name, auto& field) {
       reading = name;
+      if (!isGiven(name)) throw std::invalid_argument("the file gives no value");
       const auto& entry = unread.at(name);
       machine.parameters.push_back({name, entry.at("value"),
                                     choose<Provenance>(kProvenances, entry.at("provenance")),

@@ -67,6 +67,7 @@ struct Machine {
   Duration mscclLaunch{};
   Duration mscclStep{};
   std::int64_t mscclThreads = 0;
+  std::int64_t postingThreads = 0;  ///< 0 if the threads that move a Simple message also fence it.
   ProtocolCosts simple;
   ProtocolCosts ll;
   ProtocolCosts ll128;

@@ -32,6 +32,8 @@ struct Runner {
   std::int64_t trips = 0;  ///< 0 outside a Repeat.
   std::int64_t tile = 0;
   Duration clock{};  ///< Runs ahead of the simulation by the fixed costs paid, which saves an event for each.
+  Duration acknowledged{};  ///< When the block learns that all its stores have landed.
+  Duration posted{};        ///< When the latest slice was announced, to its receiver and to its sender.
 
   std::int64_t awaits = 0;  ///< Of the step's gauge or incoming connection.
   std::int64_t awaitsRoom = 0;
@@ -173,9 +175,13 @@ class Launch {
     runner.phase = Phase::Waiting;
   }
 
+  [[nodiscard]] Duration afterFence(const Runner& runner) const {
+    return std::max(runner.clock, runner.acknowledged) + machine_.fence;
+  }
+
   void post(Runner& runner, const Step& step) {
     const bool fences = script_.gauges[step.gauge].fenced && !actionOf<plans::Post>(runner).relaxed;
-    const Duration posted = runner.clock + (fences ? machine_.fence : Duration{});
+    const Duration posted = fences ? afterFence(runner) : std::max(runner.clock, runner.posted);
     signals_.raise(posted, step.gauge);
     if (step.endsOp) runner.clock = posted;  // The threads of one op fence side by side.
   }
@@ -272,25 +278,35 @@ class Launch {
 
   bool endSlice(Runner& runner, const Step& step) {
     if (!hasInput(runner, step, Stage::Landed)) return false;
-    const Duration landed = now_ + script_.paths[step.path].latency;
+    const Duration latency = script_.paths[step.path].latency;
+    const Duration landed = now_ + latency;
+    runner.acknowledged = std::max(runner.acknowledged, landed + latency);
     end_ = std::max(end_, landed);
     // A stream counts as landed once its reader could have loaded the last of it.
     if (step.feedsPolls) markPackets(runner, Stage::Landed, landed + machine_.memory.latency);
-    if (!streams_ && (step.in != kNoFifo || step.out != kNoFifo)) runner.clock += machine_.fence;
+    if (step.in != kNoFifo || step.out != kNoFifo) announceSlice(runner, step);
     if (step.in != kNoFifo)
-      signals_.raise(runner.clock, script_.connections[step.in].room, runner.sliceCount);
+      signals_.raise(runner.posted, script_.connections[step.in].room, runner.sliceCount);
     runner.phase = Phase::Handing;
     return true;
+  }
+
+  /// A Simple slice is fenced before it is announced. Where spare threads do that, the others go on with the
+  /// next slice, and meet them again at its end.
+  void announceSlice(Runner& runner, const Step& step) {
+    runner.clock = std::max(runner.clock, runner.posted);
+    runner.posted = streams_ || step.out == kNoFifo ? runner.clock : afterFence(runner);
+    if (machine_.postingThreads == 0) runner.clock = runner.posted;
   }
 
   bool sendSlice(Runner& runner, const Step& step) {
     if (step.out != kNoFifo) {
       const Connection& out = script_.connections[step.out];
       if (out.lane == LaneId::None) {
-        signals_.raise(runner.clock + (streams_ ? machine_.memory.latency : Duration{}), out.landed,
+        signals_.raise(runner.posted + (streams_ ? machine_.memory.latency : Duration{}), out.landed,
                        runner.sliceCount);
       } else if (isInStep(runner)) {
-        proxies_.submit(now_, out.lane,
+        proxies_.submit(runner.posted, out.lane,
                         {runner.slice, out.network, std::nullopt, out.landed, runner.sliceCount,
                          streams_ ? std::optional(out.begun) : std::nullopt});
       } else {

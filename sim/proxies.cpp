@@ -12,11 +12,11 @@ Proxies::Proxies(const Script& script, Signals& signals, FlowNetwork& network)
       queues_(script.lanes.size()),
       freeAt_(script.program.ranks.size()) {}
 
-void Proxies::submit(Duration now, LaneId lane, const Request& request) {
+void Proxies::submit(Duration handedOver, LaneId lane, const Request& request) {
   Duration& freeAt = freeAt_[script_.lanes[lane].rank];
-  freeAt = std::max(freeAt, now + script_.machine.proxyLatency) + script_.machine.proxyRequest;
+  freeAt = std::max(freeAt, handedOver + script_.machine.proxyLatency) + script_.machine.proxyRequest;
   queues_[lane].entries.push_back({request, freeAt});
-  if (queues_[lane].phase == Phase::Idle) startNext(now, lane);
+  if (queues_[lane].phase == Phase::Idle) startNext(handedOver, lane);
 }
 
 void Proxies::startNext(Duration now, LaneId lane) {

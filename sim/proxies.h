@@ -27,7 +27,8 @@ class Proxies {
  public:
   Proxies(const Script& script, Signals& signals, FlowNetwork& network);
 
-  void submit(Duration now, LaneId lane, const Request& request);
+  /// `handedOver` is not in the past.
+  void submit(Duration handedOver, LaneId lane, const Request& request);
 
   /// Goes on with a lane that was woken, or whose flow has ended.
   void resume(Duration now, ActorId actor);
