@@ -16,6 +16,8 @@ struct Operand {
   Element first;  ///< Its index counts chunks.
   int chunks = 1;
   std::vector<int> group;  ///< The ranks of a multicast operand.
+
+  bool operator==(const Operand&) const = default;
 };
 
 /// This rank's end of its `ordinal`-th channel to `peer`, among those of the op's link.
@@ -46,9 +48,22 @@ struct JsonOp {
     return ((name == std::string_view(names)) || ...);
   }
 
+  bool operator==(const JsonOp&) const = default;
+
+  [[nodiscard]] bool movesData() const { return !sources.empty(); }
+  [[nodiscard]] bool usesChannelsOnly() const {
+    return is("signal", "wait", "rlxsignal", "rlxwait", "flush");
+  }
+  /// Whether each target is a transfer of its own, from the source at the same place in its list.
+  [[nodiscard]] bool hasEntries() const { return is("put", "pws", "pwsf", "get", "ppkt", "rppkt"); }
+
   [[nodiscard]] bool pollsSource(std::size_t position) const {
     if (is("repkt", "respkt", "recpkt", "recspkt")) return position > 0;
     return is("upkt", "rppkt", "gstorepkt");
+  }
+
+  [[nodiscard]] bool sourceHoldsPackets(std::size_t position) const {
+    return pollsSource(position) || (link == Link::Port && is("ppkt"));
   }
 
   [[nodiscard]] bool packsTarget(std::size_t position) const {
@@ -64,6 +79,11 @@ struct JsonRank {
   int chunkGroups = 1;
   std::vector<int> semaphores;  ///< Initial values.
   std::vector<std::vector<JsonOp>> blocks;
+
+  [[nodiscard]] int chunksIn(Buffer buffer) const {
+    if (buffer == Buffer::Scratch) return scratchChunks;
+    return buffer == Buffer::Input ? inputChunks : outputChunks;
+  }
 };
 
 struct JsonPlan {
@@ -74,8 +94,31 @@ struct JsonPlan {
   bool doubleScratch = false;
   int threads = 0;
   int alignment = 16;
+  std::string
+      otherKeys;  ///< Of the root, as text with a comma after each: the name, the size range and so on.
   std::vector<JsonRank> ranks;
 };
+
+/// Calls `visit(rank, ops)` for each block and each pipeline body.
+template <typename Plan, typename Visit>
+void forEachOpList(Plan& plan, const Visit& visit) {
+  for (int rank = 0; rank < static_cast<int>(plan.ranks.size()); ++rank) {
+    for (auto& ops : plan.ranks[rank].blocks) {
+      visit(rank, ops);
+      for (auto& op : ops) {
+        if (op.is("pipeline")) visit(rank, op.body);
+      }
+    }
+  }
+}
+
+/// Calls `visit(rank, op)` for each op, in pipelines too.
+template <typename Plan, typename Visit>
+void forEachOp(Plan& plan, const Visit& visit) {
+  forEachOpList(plan, [&](int rank, auto& ops) {
+    for (auto& op : ops) visit(rank, op);
+  });
+}
 
 /// Translates an op name into, or out of, the first generation's spelling.
 inline std::string respell(const std::string& name, bool toFirstGeneration) {

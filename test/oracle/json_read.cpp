@@ -42,7 +42,8 @@ Kind kindOf(Link link, const Json& object, const char* local, const char* remote
 
 class RankReader {
  public:
-  RankReader(const Json& gpu, int rank, bool firstGeneration) : gpu_(gpu), rank_(rank), old_(firstGeneration) {}
+  RankReader(const Json& gpu, int rank, bool firstGeneration)
+      : gpu_(gpu), rank_(rank), old_(firstGeneration) {}
 
   JsonRank read() {
     JsonRank rank{gpu_.at(old_ ? "inputChunks" : "input_chunks"),
@@ -144,19 +145,21 @@ class RankReader {
     op.barrierBlocks = json.value("nthread_blocks", 0);
     const int chunks = json.value("cnt", 0);
     const auto addLocal = [&](auto& operands, const Json& from, const char* buffer, const char* index) {
-      if (from.contains(buffer)) operands.push_back({{rank_, bufferIn(from, buffer), from.at(index)}, chunks});
+      if (from.contains(buffer) && !op.usesChannelsOnly())
+        operands.push_back({{rank_, bufferIn(from, buffer), from.at(index)}, chunks});
     };
     const auto addRemote = [&](auto& operands, const char* buffers, const char* ids) {
       for (const Json& entry : listIn(json, ids)) {
         const Kind kind = kindOf(op.link, json.at(buffers), "src", "dst");
         const ChannelEnd end = ofBlock_[kind].at(entry.at("id")).end;
-        op.channels.push_back(end);
+        if (op.usesChannelsOnly() || op.link == Link::Port) op.channels.push_back(end);
+        if (op.usesChannelsOnly()) continue;
         operands.push_back({{end.peer, std::get<2>(kind), entry.value("off", 0)}, chunks});
       }
     };
-    const bool sourcesAreListed = op.is("put", "pws", "pwsf", "ppkt", "rppkt") && json.contains("srcs");
-    if (!sourcesAreListed && !op.is("get")) addLocal(op.sources, json, "srcbuff", "srcoff");
-    if (!op.is("put", "pws", "pwsf", "ppkt", "rppkt", "get")) addLocal(op.targets, json, "dstbuff", "dstoff");
+    const bool sourcesAreListed = op.is("get") || (op.hasEntries() && json.contains("srcs"));
+    if (!sourcesAreListed) addLocal(op.sources, json, "srcbuff", "srcoff");
+    if (!op.hasEntries()) addLocal(op.targets, json, "dstbuff", "dstoff");
     if (op.is("glres")) {
       const auto groupOf = [&](const char* buffer, const char* ids) {
         return ofBlock_[kindOf(Link::Switch, json, buffer, buffer)].at(json.at(ids).at(0).at("id")).group;
@@ -194,6 +197,9 @@ JsonPlan readJsonPlan(const std::string& text) {
   if (!plan.firstGeneration) {
     plan.doubleScratch = json.value("use_double_scratch_buffer", false);
     plan.alignment = json.value("buffer_alignment", plan.alignment);
+  }
+  for (const char* key : {"name", "min_message_size", "max_message_size", "reuse_resources"}) {
+    if (json.contains(key)) plan.otherKeys += Json(key).dump() + ": " + json[key].dump() + ", ";
   }
   for (const Json& gpu : json["gpus"]) {
     plan.ranks.push_back(RankReader(gpu, static_cast<int>(plan.ranks.size()), plan.firstGeneration).read());

@@ -19,7 +19,9 @@ int cellsIn(std::int64_t bytes) {
 }
 
 /// Where part `part` starts when `total` is dealt as evenly as possible, the larger parts first.
-int startOfPart(int total, int parts, int part) { return part * (total / parts) + std::min(part, total % parts); }
+int startOfPart(int total, int parts, int part) {
+  return part * (total / parts) + std::min(part, total % parts);
+}
 
 /// An operand after slicing and pipelining, in payload cells.
 struct Range {
@@ -180,18 +182,24 @@ class JsonScripter {
   }
 
   void addDataOp(const JsonOp& op) {
-    const bool byPort = op.link == Link::Port && op.is("put", "pws", "pwsf", "ppkt", "rppkt");
+    const bool byPort = op.link == Link::Port && op.hasEntries() && !op.is("get");
     require(byPort || !op.is("pws", "pwsf"), "pws and pwsf need a port channel");
     require(!op.sources.empty() && !op.targets.empty(), "a data op needs operands");
     std::vector<Range> sources;
     std::vector<Range> targets;
     for (const Operand& operand : op.sources) {
-      sources.push_back(rangeOf(op, operand, op.pollsSource(sources.size()) || (byPort && op.is("ppkt"))));
+      sources.push_back(rangeOf(op, operand, op.sourceHoldsPackets(sources.size())));
     }
     for (const Operand& operand : op.targets) {
       targets.push_back(rangeOf(op, operand, op.packsTarget(targets.size())));
     }
-    const bool paired = op.is("put", "pws", "pwsf", "get", "ppkt", "rppkt") && sources.size() == targets.size();
+    for (const auto* ranges : {&sources, &targets}) {
+      for (const Range& range : *ranges) {
+        require(!plan_.firstGeneration || range.length == sources.front().length,
+                "operands differ in length at this size");
+      }
+    }
+    const bool paired = op.hasEntries() && sources.size() == targets.size();
     if (!paired && op.is("ppkt", "rppkt")) sources.resize(1);
     require(paired || !op.is("put", "pws", "pwsf", "get"), "each entry needs a source and a target");
     if (!paired && !byPort) return addSharedMove(sources, targets, sources.front().length);
@@ -230,9 +238,10 @@ class JsonScripter {
     if (op.is("nop", "barrier")) {
       addJoin();
       if (op.is("nop") || op.barrierBlocks <= 1) return;
-      script_.add(threadFor(0), {Action::Meet, script_.meeting({'B', rank_, op.barrierId}), op.barrierBlocks});
+      script_.add(threadFor(0),
+                  {Action::Meet, script_.meeting({'B', rank_, op.barrierId}), op.barrierBlocks});
       addJoin();
-    } else if (op.is("signal", "wait", "rlxsignal", "rlxwait", "flush")) {
+    } else if (op.usesChannelsOnly()) {
       addChannelOp(op);
     } else if (op.is("sem_release", "sem_acquire")) {
       for (std::size_t entry = 0; entry < op.semaphores.size(); ++entry) {
@@ -264,7 +273,8 @@ class JsonScripter {
 
 Script scriptOfJson(const std::string& planText, std::int64_t bytes, Judgement& judgement) {
   const JsonPlan plan = readJsonPlan(planText);
-  Script script({plan.collective, static_cast<int>(plan.ranks.size()), plan.inPlace, cellsIn(bytes)}, judgement);
+  Script script({plan.collective, static_cast<int>(plan.ranks.size()), plan.inPlace, cellsIn(bytes)},
+                judgement);
   JsonScripter scripter(plan, script);
   script.addLaunches([&](int rank) { scripter.addRank(rank); });
   return script;

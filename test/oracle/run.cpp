@@ -123,7 +123,8 @@ class Run {
       case Action::Enqueue: return enqueue(thread, step);
       case Action::Poll:
         if (!memory_.packetArrived(thread, step)) return false;
-        if (memory_.moreStoresToCome(step) && !(forcePoll && choices_.enter(slots_[step.target], thread.now))) {
+        if (memory_.moreStoresToCome(step) &&
+            !(forcePoll && choices_.enter(slots_[step.target], thread.now))) {
           return false;
         }
         [[fallthrough]];
@@ -185,9 +186,9 @@ class Run {
   bool meet(Thread& thread, const Step& step) {
     if (thread.inMeeting) return false;
     Meeting& meeting = meetings_[step.target];
-    const bool mayOverlap = std::any_of(meeting.lastRound.begin(), meeting.lastRound.end(), [&](Moment other) {
-      return !thread.knows.has(Knowledge::Progress, other);
-    });
+    const bool mayOverlap =
+        std::any_of(meeting.lastRound.begin(), meeting.lastRound.end(),
+                    [&](Moment other) { return !thread.knows.has(Knowledge::Progress, other); });
     if (meeting.present.empty()) meeting.expected = step.argument;
     if (mayOverlap || meeting.expected != step.argument) {
       judgement_.report(&Judgement::deadlock, script_.describe(step) + " can join the wrong round");

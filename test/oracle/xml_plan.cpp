@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <pugixml.hpp>
 #include <set>
@@ -42,8 +43,8 @@ XmlRank readRank(const pugi::xml_node& gpu) {
 }
 
 std::string writeBlock(const XmlBlock& block, int id) {
-  std::string text = fmt::format("    <tb id=\"{}\" send=\"{}\" recv=\"{}\" chan=\"{}\">\n", id, block.sendPeer,
-                                 block.receivePeer, block.channel);
+  std::string text = fmt::format("    <tb id=\"{}\" send=\"{}\" recv=\"{}\" chan=\"{}\">\n", id,
+                                 block.sendPeer, block.receivePeer, block.channel);
   int position = 0;
   for (const XmlStep& step : block.steps) {
     text += fmt::format(R"(      <step s="{}" type="{}" srcbuf="{}" srcoff="{}" dstbuf="{}" dstoff="{}" )"
@@ -63,6 +64,10 @@ std::int64_t XmlPlan::messageBytes() const {
   require(protocol == "Simple", "unknown protocol");
   constexpr std::int64_t kSimple = 2097152;
   return collective == "reduce" || collective == "broadcast" ? kSimple / 4 : kSimple;
+}
+
+int XmlPlan::chunksPerMessage(std::int64_t chunkBytes) const {
+  return static_cast<int>(std::clamp<std::int64_t>(messageBytes() / chunkBytes, 1, kMostChunksInStep));
 }
 
 XmlPlan readXmlPlan(const std::string& text) {

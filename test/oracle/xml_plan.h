@@ -9,6 +9,8 @@
 
 namespace planverify::oracle {
 
+constexpr int kMostChunksInStep = 71;
+
 struct XmlStep {
   std::string type;
   Buffer sourceBuffer = Buffer::Input;
@@ -41,6 +43,11 @@ struct XmlRank {
   int outputChunks = 0;
   int scratchChunks = 0;
   std::vector<XmlBlock> blocks;  ///< By id.
+
+  [[nodiscard]] int chunksIn(Buffer buffer) const {
+    if (buffer == Buffer::Scratch) return scratchChunks;
+    return buffer == Buffer::Input ? inputChunks : outputChunks;
+  }
 };
 
 struct XmlPlan {
@@ -55,6 +62,9 @@ struct XmlPlan {
 
   /// The bytes that one message can carry.
   [[nodiscard]] std::int64_t messageBytes() const;
+  [[nodiscard]] int chunksPerMessage(std::int64_t chunkBytes) const;
+  /// The messages that a connection can hold.
+  [[nodiscard]] int fifoDepth() const { return protocol == "Simple" ? 2 : 8; }
 };
 
 [[nodiscard]] XmlPlan readXmlPlan(const std::string& text);

@@ -7,8 +7,6 @@
 namespace planverify::oracle {
 namespace {
 
-constexpr int kMostChunksInMessage = 71;
-
 struct Connection {
   struct End {
     int owner = -1;  ///< The thread that uses it.
@@ -35,8 +33,7 @@ class XmlScripter {
   XmlScripter(const XmlPlan& plan, std::int64_t bytes, Script& script)
       : plan_(plan),
         script_(script),
-        pieceChunks_(static_cast<int>(
-            std::clamp<std::int64_t>(plan.messageBytes() / (bytes / plan.chunks), 1, kMostChunksInMessage))),
+        pieceChunks_(plan.chunksPerMessage(bytes / plan.chunks)),
         threads_(plan.ranks.size()) {
     for (int rank = 0; rank < script.call().ranks; ++rank) {
       script.addScratch(rank, std::max(0, plan.ranks[rank].scratchChunks));
@@ -102,9 +99,8 @@ class XmlScripter {
       script_.report(&Judgement::wrongResult, "disagrees with its peer on the length of a message");
       message.firstCell = script_.addCells(chunks);
     }
-    const int depth = plan_.protocol == "Simple" ? 2 : 8;
     return {script_.counter({'M', sender, receiver, channel}),
-            script_.counter({'F', sender, receiver, channel}, depth), message.firstCell};
+            script_.counter({'F', sender, receiver, channel}, plan_.fifoDepth()), message.firstCell};
   }
 
   void addPiece(const XmlBlock& block, const XmlStep& step, int done, int chunks) {
@@ -118,8 +114,12 @@ class XmlScripter {
       out = nextMessage(rank_, block.sendPeer, block.channel, &Connection::sending, chunks);
       add(Action::Wait, out.freed);
     }
-    const auto source = [&](int at) { return script_.cellOf({rank_, step.sourceBuffer, step.source + done + at}); };
-    const auto target = [&](int at) { return script_.cellOf({rank_, step.targetBuffer, step.target + done + at}); };
+    const auto source = [&](int at) {
+      return script_.cellOf({rank_, step.sourceBuffer, step.source + done + at});
+    };
+    const auto target = [&](int at) {
+      return script_.cellOf({rank_, step.targetBuffer, step.target + done + at});
+    };
     if (step.readsSource() && step.writesTarget()) {
       for (int at = 1; at < chunks; ++at) {
         if (source(at) != target(0) && target(at) != source(0)) continue;
@@ -160,7 +160,8 @@ std::vector<Script> scriptsOfXml(const std::string& planText, std::int64_t bytes
   std::vector<Script> scripts;
   for (const bool inPlace : {true, false}) {
     if (!(inPlace ? plan.inPlace : plan.outOfPlace)) continue;
-    const Call call{collectiveNamed(plan.collective), static_cast<int>(plan.ranks.size()), inPlace, plan.chunks};
+    const Call call{collectiveNamed(plan.collective), static_cast<int>(plan.ranks.size()), inPlace,
+                    plan.chunks};
     Script& script = scripts.emplace_back(call, judgement);
     XmlScripter scripter(plan, bytes, script);
     script.addLaunches([&](int rank) { scripter.addRank(rank); });
