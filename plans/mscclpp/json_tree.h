@@ -54,6 +54,7 @@ class JsonValue {
   /// The items under `key`, or none if it is absent.
   [[nodiscard]] JsonList itemsOf(std::string_view key) const;
 
+  [[nodiscard]] bool isNull() const { return node().type == JsonTree::Type::Null; }
   [[nodiscard]] std::string_view string() const;
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::int64_t integer(std::int64_t lowest, std::int64_t highest) const;

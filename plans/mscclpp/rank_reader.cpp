@@ -93,7 +93,11 @@ const OpType& RankReader::typeNamed(JsonValue name, const Site& site) {
 
 void RankReader::readChunkCounts(JsonValue gpu, const std::array<std::string_view, 3>& keys) {
   self_.chunks = {chunkAt(gpu[keys[0]]), chunkAt(gpu[keys[1]]), gpu[keys[2]].integer(0, kLargestInt)};
-  if (self_.chunks[0] == 0 && self_.chunks[1] == 0) {
+  if (self_.chunks[0] != 0 || self_.chunks[1] != 0) return;
+  if (!plan_.firstGeneration && collectiveNamed(plan_.collective) == Collective::Unknown) {
+    // A fragment that only synchronises. Any chunk size will do, and the load checks report the other 0.
+    self_.chunks[0] = 1;
+  } else {
     gpu[keys[0]].fail(
         fmt::format("\"{}\" and \"{}\" are both 0, so a chunk has no size; set one", keys[0], keys[1]));
   }

@@ -11,6 +11,15 @@ namespace {
 
 constexpr std::int64_t kMostThreads = 32'768;
 
+// The DSL writes null for a program that was given no name.
+void readName(JsonValue name, Plan& plan) {
+  if (!name.isNull()) return (void)name.string();
+  plan.refusals.push_back({.kind = Kind::Runtime,
+                           .message = "no release loads a plan whose \"name\" is null",
+                           .locations = {{Site{name.offset()}}},
+                           .help = "give the plan a name"});
+}
+
 void readIdentity(JsonValue root, Plan& plan) {
   const Site top{root.offset()};
   if (plan.firstGeneration) {
@@ -19,7 +28,7 @@ void readIdentity(JsonValue root, Plan& plan) {
     plan.oldest = {Dialect::Release08, "the second generation of the format", top};
   }
   if (!plan.firstGeneration || root.find("collective")) {
-    (void)root["name"].string();
+    readName(root["name"], plan);
     plan.collective = root["collective"].string();
     plan.inPlace = root["inplace"].boolean();
     return;
