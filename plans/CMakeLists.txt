@@ -10,3 +10,5 @@ planverify_library(plans
 target_link_libraries(planverify_plans
   PUBLIC planverify::units
   PRIVATE Boost::headers nlohmann_json::nlohmann_json pugixml::pugixml simdjson::simdjson)
+
+add_subdirectory(gen)

@@ -23,10 +23,10 @@ std::string listed(const Names& names) { return fmt::format("{}", fmt::join(name
   throw std::invalid_argument(fmt::format("{} is not one of {}", plans::quote(typed), listed(names)));
 }
 
-// `names` are in the order of the enumeration.
+// `names` are in lower case, and in the order of the enumeration.
 template <class Enum>
 Enum choose(std::string_view typed, const Names& names) {
-  const auto found = std::ranges::find(names, typed);
+  const auto found = std::ranges::find(names, CLI::detail::to_lower(std::string(typed)));
   if (found == names.end()) refuseChoice(typed, names);
   return idAt<Enum>(found - names.begin());
 }
@@ -168,6 +168,30 @@ void addTimingOptions(CLI::App& command, TimingRequest& timing) {
                    "Simulate every tile and pipeline trip, not only until they repeat");
 }
 
+void addRecipeOptions(CLI::App& command, plans::gen::Recipe& recipe) {
+  using plans::gen::Algorithm;
+  addOption(command, "ALGORITHM", "", "ring or allpairs", [&](std::string typed) {
+    std::erase(typed, '-');
+    recipe.algorithm = choose<Algorithm>(typed, {nameOf(Algorithm::Ring), nameOf(Algorithm::AllPairs)});
+  })->required();
+  addOption(command, "--collective", "NAME",
+            "allreduce (default), allgather, reducescatter or, for allpairs, alltoall",
+            [&](const std::string& typed) { recipe.collective = parseCollective(typed); });
+  addOption(command, "--ranks", "N", fmt::format("How many ranks (default: {})", recipe.ranks),
+            [&](const std::string& typed) {
+              recipe.ranks = static_cast<std::int32_t>(parseCount(typed, 1, plans::input_limits::kRanks));
+            });
+  addOption(command, "--protocol", "NAME", "simple (default); ll for packets; in XML also ll128",
+            [&](const std::string& typed) {
+              recipe.protocol = choose<plans::Protocol>(typed, {"simple", "ll", "ll128"});
+            });
+  addOption(command, "--format", "json|xml",
+            "MSCCL++ JSON or MSCCL XML (default: json, or xml for a FILE.xml)",
+            [&](const std::string& typed) {
+              recipe.format = choose<plans::Format>(typed, {"json", "xml"});
+            });
+}
+
 void checkComplete(const PlanRequest& request) {
   if (request.paths.empty())
     throw std::invalid_argument("name a plan file, a folder, or - for standard input");
@@ -195,6 +219,7 @@ class CommandLine {
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
     addPlanCommands();
     addTopologyCommands();
+    addGenerateCommand();
     addExplainCommand();
   }
 
@@ -259,6 +284,21 @@ class CommandLine {
     topo.callback([this] { request_ = topology_; });
   }
 
+  void addGenerateCommand() {
+    CLI::App& gen = addCommand("gen", "Write a ring or all-pairs plan");
+    addRecipeOptions(gen, generate_.recipe);
+    addOption(gen, "-o,--output", "FILE", "Where to write it (default: standard output)",
+              [this](const std::string& typed) {
+                if (typed != "-") generate_.file = typed;
+              });
+    gen.callback([this, &gen] {
+      if (gen.count("--format") == 0 && generate_.file && generate_.file->extension() == ".xml") {
+        generate_.recipe.format = plans::Format::Xml;
+      }
+      request_ = generate_;
+    });
+  }
+
   void addExplainCommand() {
     addOption(addCommand("explain", "Say what a kind of finding means and how to mend it"), "KIND", "",
               listed(plans::kindNames()),
@@ -277,6 +317,7 @@ class CommandLine {
   ProofRequest proof_;
   TimingRequest timing_;
   TopologyRequest topology_;
+  GenerateRequest generate_;
   Request request_;
 };
 

@@ -53,6 +53,15 @@ ExitStatus run(const TopologyRequest& request) {
   return ExitStatus::Done;
 }
 
+ExitStatus run(const GenerateRequest& request) {
+  const auto produce = [&](const Sink& sink) { plans::gen::write(request.recipe, sink); };
+  request.file ? writeFile(*request.file, produce) : produce(print);
+  if (const std::optional<std::string> reason = plans::gen::whyOnlyIdeal(request.recipe)) {
+    printDiagnostic(fmt::format("planverify: warning: only --runtime ideal holds this plan: {}", *reason));
+  }
+  return ExitStatus::Done;
+}
+
 ExitStatus run(const TextRequest& request) {
   print(request.text);
   return ExitStatus::Done;

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "plans/gen/generate.h"
 #include "plans/lower.h"
 #include "verify/prove.h"
 
@@ -61,11 +62,16 @@ struct TopologyRequest {
   ReportFormat format = ReportFormat::Text;
 };
 
+struct GenerateRequest {
+  plans::gen::Recipe recipe;
+  std::optional<std::filesystem::path> file;  ///< Standard output by default.
+};
+
 /// The help, the version or an explanation.
 struct TextRequest {
   std::string text;
 };
 
-using Request = std::variant<PlanRequest, TopologyRequest, TextRequest>;
+using Request = std::variant<PlanRequest, TopologyRequest, GenerateRequest, TextRequest>;
 
 }  // namespace planverify::tools
