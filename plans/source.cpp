@@ -14,7 +14,8 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void failToRead() {
-  throw InputError({}, fmt::format("cannot read the file: {}", std::strerror(errno)));
+  throw InputError(
+      {}, fmt::format("cannot read the file: {}; check its name and permissions", std::strerror(errno)));
 }
 
 void checkFileSize(std::uintmax_t bytes) {
@@ -32,7 +33,8 @@ std::string readAll(std::FILE* file, std::size_t expected) {
     const std::size_t got = std::fread(text.data() + held, 1, wanted, file);
     text.resize(held + got);
     checkFileSize(text.size());
-    if (got < wanted) break;
+    // No plan starts with a zero byte, and a device that gives one may never end.
+    if (got < wanted || text.starts_with('\0')) break;
   }
   if (std::ferror(file) != 0) failToRead();
   return text;
@@ -49,7 +51,9 @@ std::shared_ptr<const Source> Source::load(const std::string& path) {
   if (path == "-") return std::make_shared<Source>(path, readAll(stdin, 0));
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) failToRead();
-  const std::uintmax_t size = std::filesystem::is_regular_file(path) ? std::filesystem::file_size(path) : 0;
+  std::error_code notRegular;
+  std::uintmax_t size = std::filesystem::file_size(path, notRegular);
+  if (notRegular) size = 0;
   checkFileSize(size);
   return std::make_shared<Source>(path, readAll(file.get(), size));
 }

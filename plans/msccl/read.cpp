@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
-#include <pugixml.hpp>
+
+#include "plans/msccl/xml_document.h"
 
 namespace planverify::plans::msccl {
 namespace {
@@ -31,11 +32,10 @@ std::optional<std::int64_t> parseInteger(std::string_view text) {
 
 class Element {
  public:
-  Element(const Source& source, pugi::xml_node node) : source_(source), node_(node) {}
+  Element(const Source& source, XmlElement element)
+      : source_(source), node_(element.node), origin_(element.origin) {}
 
-  [[nodiscard]] Offset offset() const {
-    return idAt<Offset>(std::max<std::ptrdiff_t>(node_.offset_debug() - 1, 0));
-  }
+  [[nodiscard]] Offset offset() const { return XmlElement{node_, origin_}.offset(); }
   [[noreturn]] void fail(const std::string& message) const { source_.fail(offset(), message); }
   [[nodiscard]] bool has(const char* name) const { return !node_.attribute(name).empty(); }
 
@@ -52,7 +52,7 @@ class Element {
     const std::optional<std::int64_t> value = parseInteger(typed);
     if (!value) fail(fmt::format("{} must be a whole number, not {}", name, quote(typed)));
     if (*value < lowest || *value > highest)
-      fail(fmt::format("{} must be from {} to {}, not {}", name, lowest, highest, typed));
+      fail(fmt::format("{} must be from {} to {}, not {}", name, lowest, highest, quote(typed)));
     return *value;
   }
 
@@ -61,6 +61,7 @@ class Element {
   }
 
   [[nodiscard]] auto children(const char* name) const { return node_.children(name); }
+  [[nodiscard]] Element child(pugi::xml_node node) const { return {source_, {node, origin_}}; }
   [[nodiscard]] std::int64_t count(const char* name) const {
     return std::distance(children(name).begin(), children(name).end());
   }
@@ -68,6 +69,7 @@ class Element {
  private:
   const Source& source_;
   pugi::xml_node node_;
+  std::size_t origin_;
   pugi::xml_attribute hint_;
 };
 
@@ -75,15 +77,16 @@ class Reader {
  public:
   explicit Reader(const Source& source) : source_(source) {}
 
-  Plan read(Element algo) {
-    readSettings(algo);
+  Plan read(const XmlDocument& document) {
+    Element algo(source_, document.root());
     const std::int64_t ranks = algo.integer("ngpus", 1, input_limits::kRanks);
+    readSettings(algo);
     if (algo.count("gpu") != ranks) {
       algo.fail(fmt::format("ngpus is {} but there are {} <gpu> elements; make them agree", ranks,
                             algo.count("gpu")));
     }
     plan_.gpus.resize(ranks);
-    for (const pugi::xml_node node : algo.children("gpu")) readGpu({source_, node});
+    document.forEachGpu([&](XmlElement gpu) { readGpu({source_, gpu}); });
     return std::move(plan_);
   }
 
@@ -116,9 +119,9 @@ class Reader {
     gpu.chunks = {element.integer("i_chunks", 0, kLargestInt), element.integer("o_chunks", 0, kLargestInt),
                   element.integer("s_chunks", 0, kLargestInt)};
     if (element.count("copy") > 0)
-      gpu.copyElement = Site{Element(source_, *element.children("copy").begin()).offset(), rank};
+      gpu.copyElement = Site{element.child(*element.children("copy").begin()).offset(), rank};
     gpu.blocks.resize(element.count("tb"));
-    for (const pugi::xml_node node : element.children("tb")) readBlock({source_, node}, gpu);
+    for (const pugi::xml_node node : element.children("tb")) readBlock(element.child(node), gpu);
   }
 
   void readBlock(Element element, Gpu& gpu) {
@@ -133,10 +136,11 @@ class Reader {
     const std::int64_t count = element.count("step");
     steps_ += count;
     if (steps_ > input_limits::kOps)
-      element.fail(fmt::format("the plan has more than {} steps, the limit", input_limits::kOps));
+      element.fail(fmt::format("the plan has more than {} steps, the limit; check it at fewer ranks",
+                               input_limits::kOps));
     block.steps.reserve(count);
     for (const pugi::xml_node node : element.children("step"))
-      block.steps.push_back(readStep({source_, node}, gpu, block));
+      block.steps.push_back(readStep(element.child(node), gpu, block));
   }
 
   std::optional<Rank> readPeer(Element& element, const char* name, const Gpu& gpu) const {
@@ -181,44 +185,19 @@ class Reader {
   std::int64_t steps_ = 0;
 };
 
-struct NestingCheck : pugi::xml_tree_walker {
-  const Source& source;
-  explicit NestingCheck(const Source& checked) : source(checked) {}
-  bool for_each(pugi::xml_node& node) override {
-    if (depth() >= input_limits::kNesting) {
-      Element(source, node)
-          .fail(fmt::format("elements are nested more than {} deep, which no plan needs",
-                            input_limits::kNesting));
-    }
-    return true;
-  }
-};
-
 }  // namespace
 
 Plan read(const Source& source) {
-  const std::string_view text = source.text();
-  pugi::xml_document document;
-  // The runtimes decode no entities either.
-  const pugi::xml_parse_result result =
-      document.load_buffer(text.data(), text.size(), pugi::parse_minimal, pugi::encoding_utf8);
-  if (!result) {
-    const bool atEnd = text.find('<', result.offset + 1) == std::string_view::npos;
-    source.fail(idAt<Offset>(result.offset),
-                fmt::format("not valid XML: {}; {}", result.description(),
-                            atEnd ? "the file looks cut short, so write it again" : "mend the syntax here"));
+  const XmlDocument document(source);
+  const XmlElement root = document.root();
+  if (std::string_view(root.node.name()) != "algo") {
+    source.fail(root.offset(), fmt::format("this is not an MSCCL plan: its root element is {}, not \"algo\"",
+                                           quote(root.node.name())));
   }
-  NestingCheck nesting(source);
-  document.traverse(nesting);
-  const pugi::xml_node root = document.document_element();
-  if (std::string_view(root.name()) != "algo") {
-    Element(source, root)
-        .fail(fmt::format("this is not an MSCCL plan: its root element is {}, not \"algo\"",
-                          quote(root.name())));
+  if (const pugi::xml_node second = root.node.next_sibling("algo")) {
+    source.fail(document.located(second).offset(), "a second <algo>; put each plan in its own file");
   }
-  if (const pugi::xml_node second = root.next_sibling("algo"))
-    Element(source, second).fail("a second <algo>; put each plan in its own file");
-  return Reader(source).read({source, root});
+  return Reader(source).read(document);
 }
 
 }  // namespace planverify::plans::msccl

@@ -86,7 +86,8 @@ Plan read(const Source& source) {
     for (const JsonValue block : gpu.itemsOf("threadblocks"))
       ops += static_cast<std::int64_t>(block["ops"].items().size());
     if (ops > input_limits::kOps)
-      gpu.fail(fmt::format("the plan has more than {} ops, the limit", input_limits::kOps));
+      gpu.fail(fmt::format("the plan has more than {} ops, the limit; check it at fewer ranks",
+                           input_limits::kOps));
     (plan.firstGeneration ? readFirstGenerationRank : readSecondGenerationRank)(plan, Rank{rank++}, gpu);
   }
   plan.writtenFor = dialectOf(root, plan);
