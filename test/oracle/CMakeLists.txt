@@ -11,3 +11,5 @@ target_compile_options(planverify_oracle PRIVATE $<$<CONFIG:Release>:-O2>)
 
 add_executable(mutate mutate_main.cpp)
 target_link_libraries(mutate PRIVATE planverify::oracle)
+
+planverify_test(oracle SOURCES oracle_test.cpp LIBRARIES planverify::oracle)
