@@ -80,7 +80,7 @@ void JsonHazards::addSlice(int rank, const JsonOp& op, const std::set<int>& deri
       byPort ? blocks_.addTransfer(block, op, proxies) : std::vector{blocks_.add(block, op)};
   for (const Touch& touch : touches) {
     Place& place = placeOf(touch);
-    place.accesses.push_back(accessOf(op, touch, events[byPort ? touch.entry : 0]));
+    place.accesses.push_front(accessOf(op, touch, events[byPort ? touch.entry : 0]));
     if (touch.writes && touch.holding.packets) place.shown = blocks_.commonTo(block);
     if (!touch.polls) continue;
     place.polled = true;
@@ -100,24 +100,23 @@ void JsonHazards::orderAfterLaunch(const Touch& touch, int rank, int block) {
 
 void JsonHazards::orderAfterConflicts(const Touch& touch, const Access& access, int block,
                                       const std::set<int>& derivation) {
-  const std::vector<Access>& history = placeOf(touch).accesses;
-  for (auto earlier = history.rbegin(); earlier != history.rend(); ++earlier) {
-    const bool earlierWrites = earlier->event.mustPublish;
-    if (!earlierWrites && (!touch.writes || derivation.contains(earlier->move))) continue;
-    const bool cutAlike = earlier->slices == access.slices;
-    if (cutAlike && earlier->slice != access.slice) continue;
+  for (const Access& earlier : placeOf(touch).accesses) {
+    const bool earlierWrites = earlier.event.mustPublish;
+    if (!earlierWrites && (!touch.writes || derivation.contains(earlier.move))) continue;
+    const bool cutAlike = earlier.slices == access.slices;
+    if (cutAlike && earlier.slice != access.slice) continue;
     const bool byProxy = access.event.agent != block;
-    const bool sameThread = byProxy || (cutAlike && earlier->dealing == access.dealing);
-    if (earlier->event.agent == access.event.agent && sameThread) continue;
-    if (!lapses()) blocks_.orderBefore(earlier->event, block);
+    const bool sameThread = byProxy || (cutAlike && earlier.dealing == access.dealing);
+    if (earlier.event.agent == access.event.agent && sameThread) continue;
+    if (!lapses()) blocks_.orderBefore(earlier.event, block);
   }
 }
 
 void JsonHazards::finish() {
   for (const auto& [address, place] : places_) {
-    for (auto access = place.accesses.rbegin(); access != place.accesses.rend(); ++access) {
-      const bool seenToArrive = access->event.mustPublish && place.polled && !place.storedTwice;
-      if (!seenToArrive && !lapses()) blocks_.orderBeforeEnd(access->event, address.front());
+    for (const Access& access : place.accesses) {
+      const bool seenToArrive = access.event.mustPublish && place.polled && !place.storedTwice;
+      if (!seenToArrive && !lapses()) blocks_.orderBeforeEnd(access.event, address.front());
     }
   }
   for (const auto& [writer, owner] : mustNotOutrun_) {

@@ -1,6 +1,7 @@
 // test/oracle/json_hazards.h: adds data ops to a generated plan, each after the accesses it conflicts with.
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "test/oracle/json_blocks.h"
@@ -29,9 +30,9 @@ class JsonHazards {
     int dealing;  ///< Equal for two accesses of a block that give each element to the same thread.
   };
   struct Place {
-    std::vector<Access> accesses;
-    Horizon shown;             ///< What a poll of this slot shows to be over.
-    std::set<int> derivation;  ///< The moves whose reads its packets were computed from.
+    std::deque<Access> accesses;  ///< Newest first: ordering those often orders the rest.
+    Horizon shown;                ///< What a poll of this slot shows to be over.
+    std::set<int> derivation;     ///< The moves whose reads its packets were computed from.
     bool polled = false;
     bool storedTwice = false;
   };
