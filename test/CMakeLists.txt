@@ -12,3 +12,5 @@ endfunction()
 
 add_subdirectory(sim)
 add_subdirectory(oracle)
+add_subdirectory(plans)
+add_subdirectory(tools)

@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <stdexcept>
 
 #include "models/presets.h"
@@ -70,14 +71,17 @@ std::size_t parseCount(std::string_view typed, std::size_t lowest, std::size_t h
 }
 
 std::chrono::milliseconds parseTimeout(std::string typed) {
-  constexpr double kLongest = 1e7;
-  const CLI::AsNumberWithUnit inSeconds(
-      std::map<std::string, double>{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
-  double seconds = NAN;
-  if (!inSeconds(typed).empty() || !CLI::detail::lexical_cast(typed, seconds) || !(seconds >= 0)) {
+  constexpr double kLongest = 1e10;  // Months; far more would overflow a clock's deadline.
+  static const std::map<std::string_view, double> kMilliseconds{{"", 1e3},   {"ms", 1},     {"s", 1e3},
+                                                                {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}};
+  std::erase(typed, ' ');
+  double number = NAN;
+  const auto unit =
+      kMilliseconds.find(std::from_chars(typed.data(), typed.data() + typed.size(), number).ptr);
+  if (unit == kMilliseconds.end() || !(number >= 0)) {
     throw std::invalid_argument("give seconds, or a duration such as 500ms, 90s or 2min");
   }
-  return std::chrono::milliseconds(std::llround(std::min(seconds, kLongest) * 1000));
+  return std::chrono::milliseconds(std::llround(std::min(number * unit->second, kLongest)));
 }
 
 // An option whose value `take` parses and stores. A complaint gets the option's name.

@@ -1,0 +1,95 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <map>
+
+#include "plans/gen/schedule.h"
+#include "plans/lower.h"
+#include "test/oracle/oracle.h"
+#include "test/plans/samples.h"
+#include "verify/prove.h"
+
+namespace planverify::plans::gen {
+namespace {
+
+using samples::readText;
+
+template <class Check>
+void forEachRecipe(std::initializer_list<std::int32_t> rankCounts, Check check) {
+  using enum Collective;
+  for (const auto& [algorithm, collective] :
+       std::initializer_list<std::pair<Algorithm, Collective>>{{Algorithm::Ring, AllReduce},
+                                                               {Algorithm::Ring, AllGather},
+                                                               {Algorithm::Ring, ReduceScatter},
+                                                               {Algorithm::AllPairs, AllReduce},
+                                                               {Algorithm::AllPairs, AllGather},
+                                                               {Algorithm::AllPairs, ReduceScatter},
+                                                               {Algorithm::AllPairs, AllToAll}}) {
+    for (const std::int32_t ranks : rankCounts) {
+      for (const Protocol protocol : {Protocol::Simple, Protocol::LL}) {
+        for (const Format format : {Format::Json, Format::Xml}) {
+          const Recipe recipe{algorithm, collective, ranks, protocol, format};
+          SCOPED_TRACE(Schedule(recipe, 0).planName() + (format == Format::Json ? ".json" : ".xml"));
+          check(recipe);
+        }
+      }
+    }
+  }
+}
+
+std::vector<std::string> messagesOf(const std::vector<Finding>& findings) {
+  std::vector<std::string> messages(findings.size());
+  std::ranges::transform(findings, messages.begin(), &Finding::message);
+  return messages;
+}
+
+TEST(Gen, TheOracleFindsNoFault) {
+  forEachRecipe({1, 2}, [](const Recipe& recipe) {
+    const oracle::Judgement judgement = oracle::judge(generate(recipe), std::int64_t{64} * recipe.ranks);
+    EXPECT_FALSE(judgement.faulty()) << judgement.witness;
+  });
+}
+
+TEST(Gen, FitsARealRuntime) {
+  forEachRecipe({2, 66}, [](const Recipe& recipe) {
+    const Program program = lower(readText(generate(recipe)));
+    EXPECT_EQ(program.runtime.name, recipe.format == Format::Json ? "mscclpp-main" : "azure-msccl");
+    EXPECT_THAT(messagesOf(program.findings), testing::IsEmpty());
+    EXPECT_EQ(whyOnlyIdeal(recipe), std::nullopt);
+  });
+}
+
+TEST(Gen, SaysWhenOnlyTheIdealRuntimeHoldsThePlan) {
+  for (const std::int32_t ranks : {128, 129}) {
+    const Recipe recipe{.algorithm = Algorithm::AllPairs, .ranks = ranks, .format = Format::Xml};
+    EXPECT_EQ(whyOnlyIdeal(recipe).has_value(), ranks > 128);
+    EXPECT_EQ(lower(readText(generate(recipe))).runtime.isIdeal, ranks > 128);
+  }
+  EXPECT_EQ(whyOnlyIdeal({.ranks = 1024, .format = Format::Xml}), std::nullopt);
+  EXPECT_NE(whyOnlyIdeal({.ranks = 1025, .format = Format::Xml}), std::nullopt);
+}
+
+TEST(Gen, RefusesBeforeItWrites) {
+  for (const Recipe& recipe :
+       {Recipe{.collective = Collective::AllToAll}, Recipe{.collective = Collective::Broadcast},
+        Recipe{.ranks = 0}, Recipe{.ranks = 8192}, Recipe{.protocol = Protocol::LL128}}) {
+    EXPECT_THROW(write(recipe, [](std::string_view) { FAIL(); }), std::invalid_argument);
+  }
+}
+
+TEST(Gen, WroteTheExamples) {
+  const std::map<std::string, Recipe> examples{
+      {"allgather_ring.xml", {Algorithm::Ring, Collective::AllGather, 4, Protocol::Simple, Format::Xml}},
+      {"allreduce_allpairs_packets.json",
+       {Algorithm::AllPairs, Collective::AllReduce, 4, Protocol::LL, Format::Json}},
+      {"allreduce_ring.json", {Algorithm::Ring, Collective::AllReduce, 4, Protocol::Simple, Format::Json}},
+      {"alltoall_allpairs_packets.xml",
+       {Algorithm::AllPairs, Collective::AllToAll, 4, Protocol::LL, Format::Xml}}};
+  for (const auto& [name, recipe] : examples) {
+    EXPECT_EQ(Source::load(std::filesystem::path(EXAMPLES_DIR) / name)->text(), generate(recipe))
+        << "docs/commands.md has the command that writes " << name;
+  }
+}
+
+}  // namespace
+}  // namespace planverify::plans::gen
