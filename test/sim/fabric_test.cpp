@@ -1,0 +1,229 @@
+// Units, machine files, topologies and the sharing of their resources.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "models/presets.h"
+#include "sim/flow_network.h"
+
+namespace planverify::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using models::makePreset;
+using models::ResourceId;
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::string refusal(const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+TEST(Units, RatesTellBitsFromBytes) {
+  EXPECT_EQ(parseRate("50 GB/s"), Rate{50e9});
+  EXPECT_EQ(parseRate("400Gb/s"), Rate{50e9});
+  EXPECT_EQ(parseRate("1.5 KiB/s"), Rate{1536});
+  for (const char* text : {"", "50", "0 GB/s", "-1 GB/s", "fast", "50 GB"})
+    EXPECT_THAT(refusal([&] { (void)parseRate(text); }), HasSubstr("not a rate")) << text;
+}
+
+TEST(Units, DurationsNeedAUnit) {
+  EXPECT_EQ(parseDuration("1.5us"), 1500ns);
+  EXPECT_EQ(parseDuration("0 ns"), 0ns);
+  for (const char* text : {"", "5", "-1 us", "4000 s"})
+    EXPECT_THAT(refusal([&] { (void)parseDuration(text); }), HasSubstr("not a duration")) << text;
+}
+
+TEST(Presets, EveryValueSaysWhereItComesFrom) {
+  EXPECT_THAT(models::presetNames(), testing::IsSupersetOf({"h100-ndv5", "mi300x"}));
+  for (const std::string& name : models::presetNames()) {
+    const models::Topology topology = makePreset(name, 8);
+    EXPECT_EQ(topology.name(), name);
+    EXPECT_FALSE(topology.parameters().empty());
+    for (const models::Parameter& parameter : topology.parameters())
+      EXPECT_NE(parameter.source, "") << name << ' ' << parameter.name;
+  }
+}
+
+TEST(Presets, RefuseWhatTheyCannotBe) {
+  EXPECT_THAT(refusal([] { (void)makePreset("h101", 8); }), HasSubstr("h100-ndv5, mi300x"));
+  EXPECT_THAT(refusal([] { (void)makePreset("mi300x", 17, 2); }), HasSubstr("at least 3"));
+  EXPECT_THAT(refusal([] { (void)makePreset("mi300x", 8, 100'000); }), HasSubstr("limit"));
+}
+
+/// The mi300x preset as a file, with these values changed, added or, if empty, left out.
+std::string refusalOfFile(std::map<std::string, std::string> values, const std::string& schema = "1") {
+  const models::Topology preset = makePreset("mi300x", 8);
+  for (const models::Parameter& parameter : preset.parameters())
+    values.emplace(parameter.name, parameter.value);
+  std::string text =
+      R"({"name": "m", "description": "", "wiring": "mesh", "schema": )" + schema + R"(, "parameters": {)";
+  for (const auto& [name, value] : values) {
+    if (value.empty()) continue;
+    text.append("\"").append(name).append(R"(": {"provenance": "assumed", "source": "", "value": ")");
+    text.append(value).append("\"},");
+  }
+  text.back() = '}';
+  return refusal([&] { (void)models::parseMachine(text + "}"); });
+}
+
+TEST(MachineFile, ErrorsNameTheParameter) {
+  EXPECT_EQ(refusalOfFile({}), "accepted");
+  EXPECT_THAT(refusalOfFile({}, "2"), HasSubstr("schema must be 1"));
+  EXPECT_THAT(refusalOfFile({{"nic.latency", ""}}), HasSubstr("nic.latency: the file gives no value"));
+  EXPECT_THAT(refusalOfFile({{"nic.latency", "3 GB/s"}}),
+              HasSubstr("nic.latency: '3 GB/s' is not a duration"));
+  EXPECT_THAT(refusalOfFile({{"node.devices", "0"}}), HasSubstr("node.devices: '0' is not a count"));
+  EXPECT_THAT(refusalOfFile({{"nic.colour", "red"}}), HasSubstr("nic.colour: this machine has no such"));
+  EXPECT_THAT(refusal([] { (void)models::parseMachine("{"); }), HasSubstr("the machine file"));
+}
+
+TEST(Topology, RanksFillNodesUnlessMoreAreGiven) {
+  const models::Topology packed = makePreset("h100-ndv5", 12);
+  EXPECT_EQ(packed.nodeCount(), 2);
+  EXPECT_TRUE(packed.canMap(Rank{0}, Rank{7}));
+  EXPECT_FALSE(packed.canMap(Rank{7}, Rank{8}));
+  const models::Topology spread = makePreset("h100-ndv5", 8, 4);
+  EXPECT_EQ(spread.deviceCount(), 32);
+  EXPECT_TRUE(spread.canMap(Rank{2}, Rank{3}));
+  EXPECT_FALSE(spread.canMap(Rank{1}, Rank{2}));
+}
+
+TEST(Topology, RoutesFollowTheWiring) {
+  const auto ratesOn = [](const models::Topology& topology, Rank to) {
+    const auto capacities = topology.capacities();
+    std::vector<Rate> rates;
+    for (const ResourceId resource : topology.route(Rank{0}, to).resources)
+      rates.push_back(capacities[resource]);
+    return rates;
+  };
+  const models::Topology switched = makePreset("h100-ndv5", 16);
+  const models::Machine& h100 = switched.machine();
+  EXPECT_THAT(ratesOn(switched, Rank{0}), ElementsAre());
+  EXPECT_THAT(ratesOn(switched, Rank{1}),
+              ElementsAre(h100.link.bandwidth, h100.switchBandwidth, h100.link.bandwidth));
+  EXPECT_THAT(ratesOn(switched, Rank{9}), ElementsAre(h100.nic.bandwidth, h100.nic.bandwidth));
+  EXPECT_EQ(switched.route(Rank{0}, Rank{9}).latency, 2 * h100.nic.latency);
+  const models::Topology mesh = makePreset("mi300x", 8);
+  EXPECT_THAT(ratesOn(mesh, Rank{1}), ElementsAre(mesh.machine().link.bandwidth));
+  EXPECT_NE(mesh.route(Rank{0}, Rank{1}).resources, mesh.route(Rank{1}, Rank{0}).resources);
+}
+
+struct Transfer {
+  double megabytes = 0;
+  std::vector<Use> uses;
+  Rate limit{1e15};
+  Duration start{};
+};
+
+/// In microseconds.
+std::vector<double> finishTimes(const Table<ResourceId, Rate>& capacities,
+                                const std::vector<Transfer>& transfers, Sharing sharing = Sharing::Exact) {
+  FlowNetwork network(capacities, sharing);
+  Agenda<FlowNetwork::Tag> starts;
+  for (FlowNetwork::Tag tag = 0; tag < transfers.size(); ++tag) starts.add(transfers[tag].start, tag);
+  std::vector<double> times(transfers.size(), -1);
+  runToEnd([&](Duration now) {
+    while (const auto tag = network.takeFinished(now)) times[*tag] = now / 1.0us;
+    while (starts.nextTime() <= now) {
+      const FlowNetwork::Tag tag = starts.take();
+      const Transfer& transfer = transfers[tag];
+      network.start(tag, Bytes{std::llround(transfer.megabytes * 1e6)}, transfer.limit, transfer.uses);
+    }
+    return std::min(network.settle(now), starts.nextTime());
+  });
+  return times;
+}
+
+auto areAbout(const std::vector<double>& microseconds) {
+  return testing::Pointwise(DoubleNear(1e-4), microseconds);
+}
+
+constexpr ResourceId kFirst{0};
+constexpr ResourceId kSecond{1};
+
+TEST(Flows, ShareEquallyAndTakeOverWhatFallsFree) {
+  EXPECT_THAT(finishTimes({Rate{10e9}}, {{1, {{kFirst}}}, {3, {{kFirst}}}}), areAbout({200, 400}));
+}
+
+TEST(Flows, ANewcomerSlowsThoseUnderWay) {
+  EXPECT_THAT(finishTimes({Rate{10e9}}, {{3, {{kFirst}}}, {1, {{kFirst}}, Rate{1e15}, 100us}}),
+              areAbout({400, 300}));
+}
+
+TEST(Flows, WhatOneCannotUseGoesToTheOthers) {
+  // By its own limit, and by a narrower resource that it shares with a third flow.
+  EXPECT_THAT(finishTimes({Rate{10e9}}, {{2, {{kFirst}}, Rate{2e9}}, {4, {{kFirst}}}}),
+              areAbout({1000, 500}));
+  EXPECT_THAT(
+      finishTimes({Rate{10e9}, Rate{4e9}}, {{4, {{kFirst}}}, {2, {{kFirst}, {kSecond}}}, {2, {{kSecond}}}}),
+      areAbout({500, 1000, 1000}));
+}
+
+TEST(Flows, AWeightMultipliesTheLoad) {
+  EXPECT_THAT(finishTimes({Rate{9e9}}, {{3, {{kFirst, 2}}}, {3, {{kFirst}}}}), areAbout({1000, 1000}));
+}
+
+/// From 0.5 to 1.5 MiB, by SplitMix64.
+double unevenMegabytes(std::uint64_t seed) {
+  std::uint64_t hash = seed + 0x9E3779B97F4A7C15;
+  hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9;
+  hash = (hash ^ hash >> 27) * 0x94D049BB133111EB;
+  return static_cast<double>(kMiB / 2 + (hash ^ hash >> 31) % kMiB) / 1e6;
+}
+
+/// All-to-all among 64 ranks: 8 to a node, 32 to a leaf, and 4 spines oversubscribed 2:1.
+std::vector<double> unevenAllToAll(Sharing sharing) {
+  constexpr std::uint32_t kRanks = 64;
+  Table<ResourceId, Rate> capacities(2 * std::size_t{kRanks}, Rate{450e9});
+  capacities.resize(4 * std::size_t{kRanks}, Rate{50e9});
+  capacities.resize(4 * std::size_t{kRanks} + 16, Rate{200e9});
+  const auto use = [](std::uint32_t index) { return Use{ResourceId{index}}; };
+  std::vector<Transfer> transfers;
+  for (std::uint32_t from = 0; from < kRanks; ++from) {
+    for (std::uint32_t to = 0; to < kRanks; ++to) {
+      if (from == to) continue;
+      const bool sameNode = from / 8 == to / 8;
+      const std::uint32_t first = sameNode ? 0 : 2 * kRanks;
+      Transfer transfer{unevenMegabytes(from * kRanks + to), {use(first + from), use(first + kRanks + to)}};
+      transfer.start = sameNode ? 1us : 2us;
+      if (from / 32 != to / 32) {
+        transfer.uses.push_back(use(4 * kRanks + from / 32 * 4 + to % 4));
+        transfer.uses.push_back(use(4 * kRanks + 8 + to / 32 * 4 + to % 4));
+      }
+      transfers.push_back(transfer);
+    }
+  }
+  return finishTimes(capacities, transfers, sharing);
+}
+
+TEST(Flows, MatchSimGridExactlyAndBatchedWithinOnePercent) {
+  constexpr double kSimGrid = 1367.63;
+  const std::vector<double> exact = unevenAllToAll(Sharing::Exact);
+  const std::vector<double> batched = unevenAllToAll(Sharing::Batched);
+  EXPECT_NEAR(*std::ranges::max_element(exact), kSimGrid, 0.01);
+  EXPECT_NE(batched, exact);
+  for (std::size_t i = 0; i < exact.size(); ++i) ASSERT_NEAR(batched[i], exact[i], 0.01 * exact[i]) << i;
+}
+
+TEST(Clock, SurvivesAFailedRun) {
+  EXPECT_THROW(runToEnd([](Duration) { return kLongestRun + 1ns; }), std::range_error);
+  std::vector<Duration> instants;
+  runToEnd([&](Duration now) {
+    instants.push_back(now);
+    return now < 5ns ? now + 3ns : kNever;
+  });
+  EXPECT_THAT(instants, ElementsAre(0ns, 3ns, 6ns));
+}
+
+}  // namespace
+}  // namespace planverify::sim

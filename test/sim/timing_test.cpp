@@ -1,0 +1,367 @@
+// One timing rule per test, against arithmetic on a machine of round numbers.
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+
+#include "models/presets.h"
+#include "sim/simulate.h"
+#include "test/sim/program_builder.h"
+#include "test/sim/xml_plans.h"
+
+namespace planverify::sim::test {
+namespace {
+
+using namespace std::chrono_literals;
+using plans::Barrier;
+using plans::Flush;
+using plans::Post;
+using plans::Repeat;
+using plans::Wait;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// In microseconds, and bytes per microsecond.
+constexpr double kLaunch = 3;
+constexpr double kOp = 0.1;
+constexpr double kLoad = 0.5;
+constexpr double kFence = 0.3;
+constexpr double kJoin = 0.03;
+constexpr double kMessage = 0.2;
+constexpr double kToPeer = 0.8;  ///< Two links.
+constexpr double kToOtherNode = 4;
+constexpr double kToProxy = 1;
+constexpr double kRequest = 0.25;
+constexpr double kEngineStart = 2;
+constexpr double kLinkRate = 100e3;
+constexpr double kNicRate = 10e3;
+constexpr double kEngineRate = 80e3;
+constexpr double kReductionRate = 40e3;
+constexpr std::uint32_t kThreads = 1000;
+constexpr double kBlockRate = kThreads * 16 / kLoad;
+constexpr double kPacketRate = kThreads * 8 / kLoad;
+
+constexpr double kSize = 1'600'000;
+constexpr double kTiny = 16;
+
+Duration microseconds(double count) { return Duration(std::llround(count * 1e6)); }
+Rate perMicrosecond(double bytes) { return {bytes * 1e6}; }
+
+class Timed : public testing::Test {
+ protected:
+  Timed() {
+    machine.mscclppLaunch = machine.mscclLaunch = microseconds(kLaunch);
+    machine.mscclppOp = machine.mscclStep = microseconds(kOp);
+    machine.fence = microseconds(kFence);
+    machine.join = microseconds(kJoin);
+    machine.blockBandwidth = perMicrosecond(2 * kBlockRate);
+    machine.memory = {Rate{4e12}, microseconds(kLoad)};
+    machine.link = {perMicrosecond(kLinkRate), microseconds(kToPeer / 2)};
+    machine.nic = {perMicrosecond(kNicRate), microseconds(kToOtherNode / 2)};
+    machine.switchReduction = perMicrosecond(kReductionRate);
+    machine.copyEngine = {perMicrosecond(kEngineRate), microseconds(kEngineStart)};
+    machine.proxyLatency = microseconds(kToProxy);
+    machine.proxyRequest = microseconds(kRequest);
+    machine.mscclThreads = kThreads;
+    machine.postingThreads = 0;
+    machine.simple = machine.ll128 = {microseconds(kMessage), Bytes{16}};
+    machine.ll = {microseconds(kMessage), Bytes{8}};
+  }
+
+  [[nodiscard]] Simulator simulator(const plans::Program& program, Options options = {}) const {
+    return {program, models::Topology(machine, program.ranks.size(), nodes), options};
+  }
+
+  /// In microseconds, after the launch.
+  [[nodiscard]] double timeOf(const plans::Program& program, double size, Options options = {}) const {
+    const Timing timing = simulator(program, options).run(Bytes{std::llround(size)});
+    EXPECT_GE(timing.time, timing.bound);
+    return timing.time / 1.0us - kLaunch;
+  }
+  [[nodiscard]] double time(double size) const { return timeOf(plan.program(), size); }
+
+  void copyInOwnBlock(std::size_t rank, const plans::Operand& from, const plans::Operand& to) {
+    plan.block(rank);
+    plan.move(plan.size(), {from}, {to}, from.encoding == to.encoding ? 16 : 8);
+  }
+
+  models::Machine machine = models::makePreset("h100-ndv5", 1).machine();
+  std::optional<std::size_t> nodes;
+  ProgramBuilder plan{8, kThreads};
+};
+
+/// Each flow is rounded up to a picosecond.
+#define EXPECT_TIME(actual, expected) EXPECT_NEAR(actual, expected, 1e-3)
+
+TEST_F(Timed, ACopyRunsAtTheBlocksRateAndTakesAtLeastOneLoad) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(0));
+  EXPECT_TIME(time(kSize), kOp + kSize / kBlockRate);
+  EXPECT_TIME(time(kTiny), kOp + kLoad);
+  machine.blockBandwidth = perMicrosecond(kBlockRate / 2);
+  EXPECT_TIME(time(kSize), kOp + 2 * kSize / kBlockRate);
+}
+
+TEST_F(Timed, ReadsAndWritesShareMemory) {
+  machine.memory.bandwidth = perMicrosecond(kBlockRate);
+  copyInOwnBlock(0, plan.plain(0), plan.plain(0));
+  EXPECT_TIME(time(kSize), kOp + 2 * kSize / kBlockRate);
+}
+
+TEST_F(Timed, AGetWaitsForEveryRoundTrip) {
+  copyInOwnBlock(0, plan.plain(1), plan.plain(0));
+  EXPECT_TIME(time(kSize), kOp + kSize / (kThreads * 16) * (kLoad + 2 * kToPeer));
+}
+
+TEST_F(Timed, PutsToAllPeersShareTheLinkToASwitchButNotAMesh) {
+  for (std::size_t peer = 1; peer < 8; ++peer) copyInOwnBlock(0, plan.plain(0), plan.plain(peer));
+  EXPECT_TIME(time(kSize), kOp + 7 * kSize / kLinkRate + kToPeer);
+  EXPECT_TIME(simulator(plan.program()).run(Bytes{1'600'000}).bound / 1.0us, kLaunch + 7 * kSize / kLinkRate);
+  machine.wiring = models::Wiring::Mesh;
+  EXPECT_TIME(time(kSize), kOp + kSize / kBlockRate + kToPeer / 2);
+}
+
+TEST_F(Timed, PacketsDoubleTheBytes) {
+  for (std::size_t peer = 1; peer < 8; ++peer) copyInOwnBlock(0, plan.plain(0), plan.packets(peer));
+  EXPECT_TIME(time(kSize), kOp + 2 * 7 * kSize / kLinkRate + kToPeer);
+}
+
+TEST_F(Timed, PacketsAreReadWhileTheyAreWritten) {
+  copyInOwnBlock(0, plan.plain(0), plan.packets(1));
+  copyInOwnBlock(1, plan.packets(1), plan.plain(1));
+  EXPECT_TIME(time(kSize), kOp + kSize / kPacketRate + kToPeer + kLoad);
+  machine.link.bandwidth = perMicrosecond(kPacketRate);  // Now the reader has to wait for the writer.
+  EXPECT_TIME(time(kSize), kOp + 2 * kSize / kPacketRate + kToPeer + kLoad);
+}
+
+TEST_F(Timed, ASignalWaitsUntilEarlierStoresAreAcknowledged) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(1));
+  plan.op(Post{plan.channel(0, 1)});
+  plan.block(1);
+  plan.op(Wait{plan.channel(0, 1)});
+  EXPECT_TIME(time(kSize), kOp + kSize / kBlockRate + 2 * kToPeer + kFence + kToPeer);
+}
+
+TEST_F(Timed, ARelaxedSignalSkipsTheFence) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(1));
+  plan.op(Post{plan.channel(0, 1), true});
+  plan.block(1);
+  plan.op(Wait{plan.channel(0, 1), true});
+  EXPECT_TIME(time(kSize), kOp + kSize / kBlockRate + kOp + kToPeer);
+}
+
+TEST_F(Timed, ABarrierWaitsForTheSlowestBlock) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(0));
+  plan.op(Barrier{0, 2});
+  plan.block(0);
+  plan.op(Barrier{0, 2});
+  plan.move(plan.size(), {plan.plain(0)}, {plan.plain(0)});
+  EXPECT_TIME(time(kSize), 3 * kOp + 2 * kSize / kBlockRate + kJoin + 2 * kLoad);
+}
+
+TEST_F(Timed, APortUsesACopyEngineInsideANodeAndTheNicBeyond) {
+  const plans::PortId port = plan.port(0, 1);
+  plan.block(0);
+  plan.put(plan.size(), port);
+  plan.op(Post{plan.channel(0, 1)}, port);
+  plan.block(1);
+  plan.op(Wait{plan.channel(0, 1)});
+  EXPECT_TIME(time(kSize), kOp + kToProxy + kRequest + 2 * kEngineStart + kSize / kEngineRate + kToPeer);
+  nodes = 8;
+  EXPECT_TIME(time(kSize), kOp + kToProxy + kRequest + kSize / kNicRate + kToOtherNode);
+}
+
+TEST_F(Timed, AFlushWaitsForTheAcknowledgement) {
+  nodes = 8;
+  const plans::PortId port = plan.port(0, 1);
+  plan.block(0);
+  plan.put(plan.size(), port);
+  plan.op(Flush{}, port);
+  EXPECT_TIME(time(kSize), kOp + kToProxy + kRequest + kSize / kNicRate + 2 * kToOtherNode + kToProxy);
+}
+
+TEST_F(Timed, OneProxyServesAllPortsOfARank) {
+  nodes = 8;
+  for (std::size_t peer = 1; peer < 8; ++peer) {
+    plan.block(0);
+    plan.put(plan.size(), plan.port(0, peer));
+  }
+  EXPECT_TIME(time(kTiny), kOp + kToProxy + 7 * kRequest + kTiny / kNicRate + kToOtherNode);
+}
+
+TEST_F(Timed, TheSwitchAddsAndCopiesSoThatTheBlocksLinkCarriesOneResult) {
+  plan.block(0);
+  plan.move(plan.size(), plan.switchGroup(), plan.switchGroup());
+  EXPECT_TIME(time(kSize), kOp + 8 * kSize / kReductionRate + kToPeer);
+  // Rank 0's link carries its own member's bytes, and the block's.
+  machine.link.bandwidth = perMicrosecond(1000);
+  EXPECT_TIME(time(kSize), kOp + 2 * kSize / 1000 + kToPeer);
+  EXPECT_THAT(simulator(plan.program()).warnings(), ElementsAre());
+}
+
+TEST_F(Timed, WhatTheMachineLacksIsTimedWithAWarning) {
+  machine.switchReduction = {};
+  machine.multiprocessors = 1;
+  nodes = 2;
+  for (int block = 0; block < 3; ++block) plan.block(0);
+  plan.move(plan.size(), plan.switchGroup(), {plan.plain(0)});
+  EXPECT_THAT(
+      simulator(plan.program()).warnings(),
+      ElementsAre(HasSubstr("on another node"), HasSubstr("no in-switch reduction"), HasSubstr("3 blocks")));
+  EXPECT_GT(time(kSize), 4 * kSize / kNicRate);
+}
+
+/// Two blocks each copy every piece. The first may be `slots` pieces ahead of the second.
+void writePipeline(ProgramBuilder& plan, std::int64_t piece, std::int64_t slots) {
+  const std::array semaphores{plan.semaphore(0, slots), plan.semaphore(0, 0)};
+  for (std::size_t stage = 0; stage < 2; ++stage) {
+    plan.block(0);
+    plan.op(Repeat{(plan.size() + (piece - 1)) / piece, 3});
+    plan.op(Wait{semaphores.at(stage)});
+    plan.move(min(plan.size() - plan.trip() * piece, plan.constant(piece)), {plan.plain(0)}, {plan.plain(0)});
+    plan.op(Post{semaphores.at(1 - stage)});
+  }
+}
+
+constexpr double kPiece = 320'000;
+constexpr double kStage = 3 * kOp + kPiece / kBlockRate;
+
+TEST_F(Timed, PipelineStagesOverlap) {
+  writePipeline(plan, std::llround(kPiece), 4);
+  for (const double pieces : {1.0, 10.0, 100'000.0}) {
+    // The second stage has entered its wait by the time that the first piece is posted.
+    EXPECT_TIME(time(pieces * kPiece), (pieces + 1) * kStage + kLoad) << pieces;
+  }
+}
+
+TEST_F(Timed, OneSlotMakesPipelineStagesTakeTurns) {
+  writePipeline(plan, std::llround(kPiece), 1);
+  EXPECT_TIME(time(10 * kPiece), 2 * kOp + 20 * (kStage - kOp) + 19 * kLoad);
+}
+
+TEST_F(Timed, ASimpleMessageTravelsInTwoFencedSlices) {
+  const plans::Program program = xmlRing("Simple", {{"s"}, {"r"}});
+  const double slice = kSize / 2 / kBlockRate;
+  const double fence = 2 * kToPeer + kFence;
+  EXPECT_TIME(timeOf(program, kSize), kOp + kMessage + 3 * slice + 2 * fence + kToPeer);
+  EXPECT_TIME(timeOf(program, kTiny), kOp + kMessage + 2 * kLoad + fence + kToPeer);
+  machine.postingThreads = 32;
+  EXPECT_TIME(timeOf(program, kSize), kOp + kMessage + 3 * slice + fence + kToPeer);
+}
+
+TEST_F(Timed, AMessageOfPacketsStreamsThroughEachHop) {
+  EXPECT_TIME(timeOf(xmlRing("LL", {{"s"}, {"rcs"}, {"r"}}), 32'000),
+              kOp + kMessage + 32'000 / kPacketRate + 2 * (kToPeer + kLoad));
+}
+
+TEST_F(Timed, LL128AddsOneFlagWordToFifteen) {
+  machine.link.bandwidth = perMicrosecond(1000);
+  EXPECT_TIME(timeOf(xmlRing("LL128", {{"s"}, {"r"}}), 120'000), kOp + kMessage + 128 + kToPeer + kLoad);
+}
+
+TEST_F(Timed, AMessageForAnotherNodeIsStagedAndSentByTheProxy) {
+  nodes = 2;
+  const double slice = kSize / 2 / kBlockRate;
+  EXPECT_TIME(
+      timeOf(xmlRing("Simple", {{"s"}, {"r"}}), kSize),
+      kOp + kMessage + slice + kFence + kToProxy + kRequest + kSize / kNicRate + kToOtherNode + slice);
+}
+
+TEST_F(Timed, EachTileRunsTheStepsAgain) {
+  constexpr double kTile = 32 * kKiB;
+  EXPECT_NEAR(timeOf(xmlRing("LL", {{"s"}, {"r"}}), 1e6 * kTile),
+              1e6 * (kOp + kMessage + kTile / kPacketRate) + kToPeer + kLoad, 1.5);
+}
+
+TEST_F(Timed, ASenderWaitsForCredits) {
+  // With so long a link, the sender fills the FIFO's 8 slots and then waits a round trip for the first.
+  machine.link.latency = 50us;
+  const plans::Program program =
+      xmlRing("LL", {std::vector<std::string>(9, "s"), std::vector<std::string>(9, "r")});
+  EXPECT_TIME(timeOf(program, kTiny), kOp + kMessage + 2 * (kLoad + 100 + kLoad) + 100);
+}
+
+TEST_F(Timed, ARingOf256RanksTakesOneHopForEachStep) {
+  machine.devicesPerNode = 256;
+  machine.switchBandwidth = Rate{1e15};
+  EXPECT_TIME(timeOf(forwardingRing("Simple", 256), kTiny),
+              255 * (kLoad + 3 * kToPeer + kFence) + kOp + kMessage + kLoad);
+}
+
+TEST_F(Timed, BandwidthsFollowNcclTests) {
+  const plans::Program program = forwardingRing("Simple", 4);
+  const Timing timing = simulator(program).run(Bytes{kMiB});
+  EXPECT_DOUBLE_EQ(timing.algorithmBandwidth.bytesPerSecond, kMiB / (timing.time / 1.0s));
+  EXPECT_DOUBLE_EQ(timing.busBandwidth.bytesPerSecond, 1.5 * timing.algorithmBandwidth.bytesPerSecond);
+}
+
+TEST_F(Timed, SkippingTheSteadyStateStaysWithinItsBound) {
+  for (const auto& [protocol, size] : {std::pair{"Simple", 700e6}, {"LL", 10e6}, {"LL128", 130e6}}) {
+    for (const std::size_t ranks : {3, 12}) {
+      const plans::Program program = forwardingRing(protocol, ranks);
+      const double exact = timeOf(program, size, {.exact = true});
+      EXPECT_NEAR(timeOf(program, size), exact, kApproximationError * exact) << protocol << ' ' << ranks;
+    }
+  }
+}
+
+TEST_F(Timed, ATimeDoesNotDependOnEarlierRuns) {
+  const plans::Program program = forwardingRing("Simple", 12);
+  Simulator used = simulator(program);
+  for (const std::int64_t size : {32 * kGiB, kKiB, kGiB, 100 * kMiB, kKiB})
+    EXPECT_EQ(used.run(Bytes{size}).time, simulator(program).run(Bytes{size}).time) << size;
+}
+
+TEST_F(Timed, AStallNamesTheOpsThatWait) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(0));
+  const plans::OpId wait = plan.op(Wait{plan.channel(1, 0)});
+  plan.block(1);
+  const plans::OpId poll = plan.move(plan.size(), {plan.packets(1)}, {plan.plain(1)});
+  plan.op(Post{plan.channel(1, 0)});
+  try {
+    ADD_FAILURE() << "it ended after " << time(kTiny);
+  } catch (const Stalled& stalled) {
+    EXPECT_THAT(stalled.ops, ElementsAre(wait, poll));
+  }
+}
+
+TEST_F(Timed, AFullFifoStallsAtEverySize) {
+  const std::vector<std::string> fits{"s", "s", "r", "r"};
+  const std::vector<std::string> overflows{"s", "s", "s", "r", "r", "r"};
+  for (const double size : {kTiny, 1e11}) {
+    EXPECT_GT(timeOf(xmlRing("Simple", {fits, fits}), size), 0);
+    EXPECT_THROW((void)timeOf(xmlRing("Simple", {overflows, overflows}), size), Stalled);
+  }
+}
+
+TEST_F(Timed, SkippingDoesNotHideAStallThatComesLate) {
+  const plans::CounterId tickets = plan.semaphore(0, 5000);
+  plan.block(0);
+  plan.op(Repeat{plan.size() / 16, 2});
+  plan.op(Wait{tickets});
+  plan.move(plan.constant(16), {plan.plain(0)}, {plan.plain(0)});
+  EXPECT_TIME(time(16 * 5000), kOp + 5000 * (2 * kOp + kLoad));
+  EXPECT_THROW((void)time(16 * 5001), Stalled);
+}
+
+TEST_F(Timed, RefusesTooFewRanksAndTooLongATime) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(1));
+  EXPECT_THROW(Simulator(plan.program(), models::Topology(machine, 4)), std::invalid_argument);
+  machine.link.bandwidth = Rate{1};
+  EXPECT_THROW((void)time(kSize), std::range_error);
+}
+
+// In a process of its own, since SystemC prints its banner only once.
+TEST_F(Timed, PrintsNothing) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  copyInOwnBlock(0, plan.plain(0), plan.plain(1));
+  const auto run = [&] {
+    std::fflush(stdout);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    std::exit(time(kSize) > 0 ? 0 : 1);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace planverify::sim::test
