@@ -11,10 +11,12 @@ namespace planverify::sim {
 namespace {
 
 constexpr std::int64_t kFirstProbe = 4;
-/// Two lines in a row must agree this well, at the size asked for.
-constexpr double kAgreement = 0.002;
 /// A plan whose rounds never settle gets their mean over this many.
 constexpr std::int64_t kLastProbe = 4096;
+
+/// How well two lines in a row must agree, at the size asked for. Short probes can agree by chance, and long
+/// ones of a crowded network never stop scattering.
+constexpr double agreementAfter(std::int64_t rounds) { return rounds < 64 ? 0.002 : 0.005; }
 
 }  // namespace
 
@@ -36,7 +38,7 @@ std::optional<Duration> SteadyState::extrapolate(Bytes size, const Census& censu
       // While filling takes most of a probe, late stages have not yet competed with early ones.
       const bool isFull =
           slope * longer->bytes >= (longer->ticks - static_cast<double>(script_.launchCost.count())) / 2;
-      if ((isFull && std::abs(ticks - previous) <= kAgreement * ticks) || probed >= kLastProbe) {
+      if ((isFull && std::abs(ticks - previous) <= agreementAfter(probed) * ticks) || probed >= kLastProbe) {
         return std::max(census.bound, fromTicks(ticks));
       }
       previous = ticks;
