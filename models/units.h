@@ -39,6 +39,7 @@ class Table : public std::vector<T> {
 
 struct Bytes {
   std::int64_t count = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the 0 in a defaulted comparison.
   friend constexpr auto operator<=>(Bytes, Bytes) = default;
 };
 
@@ -53,6 +54,7 @@ using Duration = std::chrono::duration<std::int64_t, std::pico>;
 
 struct Rate {
   double bytesPerSecond = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the 0 in a defaulted comparison.
   friend constexpr auto operator<=>(Rate, Rate) = default;
 };
 

@@ -178,7 +178,8 @@ double unevenMegabytes(std::uint64_t seed) {
   std::uint64_t hash = seed + 0x9E3779B97F4A7C15;
   hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9;
   hash = (hash ^ hash >> 27) * 0x94D049BB133111EB;
-  return static_cast<double>(kMiB / 2 + (hash ^ hash >> 31) % kMiB) / 1e6;
+  const std::uint64_t bytes = kMiB / 2 + (hash ^ hash >> 31) % kMiB;
+  return static_cast<double>(bytes) / 1e6;
 }
 
 /// All-to-all among 64 ranks: 8 to a node, 32 to a leaf, and 4 spines oversubscribed 2:1.
