@@ -27,9 +27,8 @@ void addFolded(std::vector<Finding>& findings, Finding finding) {
   if (finding.ranks.empty() && !finding.locations.empty() && finding.locations[0].site.rank >= 0) {
     finding.ranks = {idAt<Rank>(finding.locations[0].site.rank)};
   }
-  const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
-    return earlier.kind == finding.kind && earlier.pattern == finding.pattern;
-  });
+  const auto same =
+      std::ranges::find_if(findings, [&](const Finding& earlier) { return earlier.isLike(finding); });
   if (same == findings.end()) {
     findings.push_back(std::move(finding));
     return;
@@ -39,6 +38,11 @@ void addFolded(std::vector<Finding>& findings, Finding finding) {
     const auto place = std::ranges::lower_bound(same->ranks, rank);
     if (place == same->ranks.end() || *place != rank) same->ranks.insert(place, rank);
   }
+}
+
+void addIfNew(std::vector<Finding>& findings, Finding finding) {
+  if (std::ranges::none_of(findings, [&](const Finding& earlier) { return earlier.isLike(finding); }))
+    findings.push_back(std::move(finding));
 }
 
 bool hasError(const std::vector<Finding>& findings) {

@@ -59,10 +59,17 @@ struct Finding {
   std::string pattern;            ///< Equal for findings that are one mistake repeated.
   std::vector<Rank> ranks;        ///< Where the pattern occurs, ascending.
   std::size_t occurrences = 1;
+
+  [[nodiscard]] bool isLike(const Finding& other) const {
+    return kind == other.kind && pattern == other.pattern;
+  }
 };
 
 /// Adds a finding, or folds it into an earlier one of the same kind and pattern.
 void addFolded(std::vector<Finding>& findings, Finding finding);
+
+/// Adds a finding unless one of its kind and pattern is there, as when another size shows the same fault.
+void addIfNew(std::vector<Finding>& findings, Finding finding);
 
 [[nodiscard]] bool hasError(const std::vector<Finding>& findings);
 

@@ -1,9 +1,129 @@
 #include "verify/prove.h"
 
-namespace planverify::verify {
+#include <fmt/core.h>
 
-Proof prove(const plans::Plan& /*plan*/, const plans::Program& program, const Options& /*options*/) {
-  return {.findings = program.findings, .undecided = {"only the runtime's load checks have run"}};
+#include <algorithm>
+
+#include "plans/lower.h"
+#include "verify/admitted_sizes.h"
+#include "verify/all_sizes.h"
+#include "verify/machine_checks.h"
+
+namespace planverify::verify {
+namespace {
+
+using plans::Finding;
+using plans::Program;
+
+std::vector<std::string> assumptionsOf(const Program& program, const Options& options) {
+  std::vector<std::string> assumes{"any number of launches of this plan alone, back to back, at one size"};
+  if (options.allow.barrierBetweenLaunches)
+    assumes.emplace_back("the caller puts a barrier across ranks before and after each launch");
+  if (options.allow.relaxedOrderPublishes)
+    assumes.emplace_back("relaxed signals and packet flags publish earlier accesses");
+  if (!options.machine || program.runtime.isIdeal)
+    assumes.emplace_back("all blocks of a rank are resident at once");
+  if (!program.lockstep) assumes.emplace_back("a load whose value was used before a block join is complete");
+  if (!program.ports.empty())
+    assumes.emplace_back("requests on one port channel arrive in the order they were queued");
+  assumes.insert(assumes.end(), program.assumptions.begin(), program.assumptions.end());
+  return assumes;
+}
+
+// Whether the fault is still there, at its size, on a runtime without these deviations.
+bool survives(const plans::Plan& plan, const Program& program, const Options& options, const Finding& finding,
+              const std::vector<plans::Deviation>& mended) {
+  plans::Runtime runtime = program.runtime;
+  for (const plans::Deviation deviation : mended) runtime.deviations.remove(deviation);
+  const Program other = plans::lower(plan, {runtime, program.collective});
+  if (!other.loadsAt(*finding.minBytes)) return true;
+  const Options quiet{.allow = options.allow, .timeout = options.timeout};
+  Inquiry inquiry{other, quiet};
+  SizeWalk walk(inquiry);
+  return !walk.cover({{*finding.minBytes, *finding.minBytes, Bytes{1}}}) ||
+         std::ranges::any_of(walk.findings, [&](const Finding& found) { return found.kind == finding.kind; });
+}
+
+void nameCauses(const plans::Plan& plan, const Program& program, const Options& options,
+                std::vector<Finding>& findings) {
+  const std::vector<plans::Deviation> used = program.deviationsUsed.members();
+  if (used.empty()) return;
+  std::map<std::pair<plans::Kind, Bytes>, std::string> causes;
+  for (Finding& finding : findings) {
+    if (finding.severity != plans::Severity::Error) continue;
+    const auto [known, isNew] = causes.try_emplace({finding.kind, *finding.minBytes});
+    if (isNew && !survives(plan, program, options, finding, used)) {
+      // Drop each deviation that need not be mended; what is left is needed.
+      std::vector<plans::Deviation> needed = used;
+      for (const plans::Deviation deviation : used) {
+        std::vector<plans::Deviation> fewer = needed;
+        std::erase(fewer, deviation);
+        if (!fewer.empty() && !survives(plan, program, options, finding, fewer)) needed = fewer;
+      }
+      known->second = fmt::format("in {}", program.runtime.name);
+      for (const plans::Deviation deviation : needed)
+        known->second +=
+            fmt::format("{} {}", deviation == needed.front() ? "," : ", and", describe(deviation));
+      known->second += "; the plan's plain meaning has no such fault";
+    }
+    finding.cause = known->second;
+  }
+}
+
+void checkSizes(const plans::Plan& plan, const Program& program, const Options& options, Proof& proof) {
+  plans::SizeRange range = rangeToProve(program, proof.findings);
+  std::vector<Window> windows;
+  if (!options.sizes.empty()) {
+    selectSizes(program, range, options.sizes, proof);
+    for (const Bytes size : proof.sizes) windows.push_back({{size, size, Bytes{1}}});
+  } else if (!range.empty()) {
+    windows = windowsFor(program, range);
+  }
+
+  Inquiry inquiry{program, options};
+  SizeWalk walk(inquiry);
+  const bool complete =
+      std::ranges::all_of(windows, [&](const Window& window) { return walk.cover(window); });
+  if (!complete) {
+    (hasError(walk.findings) ? proof.notes : proof.undecided)
+        .push_back(
+            fmt::format("sizes from {} on were not checked: {}", toString(walk.stoppedAt), walk.whyStopped));
+  } else if (walk.loaded.empty() && !walk.refused.empty()) {
+    addFolded(proof.findings, {.kind = plans::Kind::Runtime,
+                               .message = "the plan loads at no size that it admits",
+                               .locations = {{}},
+                               .why = "the operands of some op differ in length at each of them",
+                               .help = "widen the range to a size that divides evenly into chunks"});
+  }
+  if (options.sizes.empty()) {
+    if (!complete && !hasError(walk.findings))
+      range = plans::SizeRange::within(range.min, Bytes{walk.stoppedAt.count - 1}, range.step);
+    stateRange(range, walk, proof);
+  }
+  proof.goal = describe(program, inquiry.goal);
+  nameCauses(plan, program, options, walk.findings);
+  proof.findings.insert(proof.findings.end(), walk.findings.begin(), walk.findings.end());
+}
+
+}  // namespace
+
+Proof prove(const plans::Plan& plan, const Program& program, const Options& options) {
+  Proof proof{.findings = program.findings,
+              .goal = describe(program, Goal{}),
+              .assumes = assumptionsOf(program, options),
+              .undecided = program.unmodelled};
+  if (program.collective == plans::Collective::Unknown)
+    proof.undecided.emplace_back(
+        "the file names no known collective, so its result was not checked; pass --collective");
+  if (options.machine) checkMachine(program, *options.machine, proof.findings);
+  if (program.hasMeaning) checkSizes(plan, program, options, proof);
+
+  std::ranges::stable_sort(proof.findings, {},
+                           [](const Finding& finding) { return std::pair(finding.severity, finding.kind); });
+  proof.verdict = hasError(proof.findings)  ? Verdict::Faulty
+                  : proof.undecided.empty() ? Verdict::Proved
+                                            : Verdict::Undecided;
+  return proof;
 }
 
 }  // namespace planverify::verify

@@ -1,0 +1,140 @@
+#include "verify/all_sizes.h"
+
+#include <algorithm>
+
+#include "verify/execution.h"
+
+namespace planverify::verify {
+namespace {
+
+using plans::Finding;
+using plans::Kind;
+
+// Amounts of work, in nodes. A run also costs something when it has none.
+constexpr std::size_t kCostOfRun = 200;
+constexpr std::size_t kWorkAfterFault = 1'000'000;
+constexpr std::size_t kWorkWithoutInduction = 2'000'000;
+constexpr std::size_t kWorkPerThread = 1'000'000;
+constexpr std::int64_t kStepsPerThread = 100'000;
+
+// The findings that treating a block's threads as one could make up.
+bool dependsOnThreads(const Finding& finding) {
+  return finding.kind == Kind::Deadlock || finding.kind == Kind::Race || finding.kind == Kind::WeakOrder ||
+         finding.kind == Kind::Launch;
+}
+
+}  // namespace
+
+bool SizeWalk::cover(const Window& window) {
+  const plans::SizeRange& range = window.sizes;
+  open_.push({range.min.count, range.step.count, (range.max.count - range.min.count) / range.step.count});
+  for (const std::size_t nodesBefore = inquiry_.nodes; !open_.empty();) {
+    const Progression sizes = open_.top();
+    open_.pop();
+    stoppedAt = Bytes{sizes.first};
+    try {
+      const std::size_t work = inquiry_.nodes - nodesBefore;
+      if (window.endless && work > kWorkWithoutInduction)
+        throw GaveUp("its pipelines are not regular enough for induction over the trip count");
+      if (hasError(findings) && work > kWorkAfterFault) throw GaveUp("it has faults at smaller sizes");
+      inquiry_.deadline.left();
+      checkFirstSizes(sizes);
+    } catch (const Periodic& split) {
+      for (std::int64_t k = 0; k < split.period; ++k)
+        open_.push(
+            {sizes.first + k * sizes.stride, sizes.stride * split.period, (sizes.last - k) / split.period});
+    } catch (const GaveUp& reason) {
+      whyStopped = reason.what();
+      return false;
+    }
+  }
+  return true;
+}
+
+void SizeWalk::checkFirstSizes(const Progression& sizes) {
+  const plans::Program& program = inquiry_.program;
+  Horizon horizon(sizes.last);
+  const Affine size(sizes.first, sizes.last > 0 ? sizes.stride : 0);
+  plans::Evaluator<Affine> value(program.exprs, size);
+  const bool loads = std::ranges::all_of(program.equalAtLoad,
+                                         [&](const auto& pair) { return value(pair[0]) == value(pair[1]); });
+  if (loads) {
+    for (const plans::Placement placement : program.placements)
+      checkPlacement(Layout(program, size, placement));
+    inquiry_.nodes += kCostOfRun;
+  }
+  const std::int64_t done = horizon.last() + 1;
+  (loads ? loaded : refused).push_back({sizes.first, sizes.stride, done - 1});
+  if (done <= sizes.last) open_.push({sizes.first + done * sizes.stride, sizes.stride, sizes.last - done});
+}
+
+void SizeWalk::checkPlacement(const Layout& layout) {
+  std::vector<Finding> found;
+  checkAllSchedules(inquiry_, layout, false, found);
+  if (!inquiry_.program.lockstep &&
+      std::ranges::any_of(found, [&](const Finding& each) { return isNews(each); }))
+    confirmPerThread(layout, found);
+  for (Finding& finding : found) {
+    finding.minBytes = Bytes{layout.size().value};
+    addIfNew(findings, std::move(finding));
+  }
+  if (inquiry_.z3Alone && Horizon::current().last() > 0 &&
+      !inquiry_.solver.confirms(inquiry_.program, layout))
+    throw GaveUp("Z3 and the graph engine disagree about an op's range");
+}
+
+bool SizeWalk::isNews(const Finding& finding) const {
+  const auto same = [&](const Finding& known) { return known.isLike(finding); };
+  return dependsOnThreads(finding) && std::ranges::none_of(findings, same);
+}
+
+// A run that treats a block's threads as one can see a fault where they happen to be in order, as when only
+// thread 0 has data. A run per thread settles that, one size at a time, for as long as it is affordable.
+void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& found) {
+  const auto isDoubted = [&](const Finding& finding) {
+    return doubted_.contains({finding.kind, finding.pattern});
+  };
+  if (hasError(findings)) std::erase_if(found, isDoubted);
+  if (std::ranges::none_of(found, [&](const Finding& each) { return isNews(each); })) return;
+  if (perThreadNodes_ > kWorkPerThread || countSteps(inquiry_.program, layout, true) > kStepsPerThread) {
+    if (std::ranges::any_of(found, isDoubted))
+      throw GaveUp(
+          "its order depends on which thread handles which element, and that is checked size by size");
+    return;
+  }
+
+  std::vector<Finding> exact;
+  bool busy = false;
+  {
+    const Horizon oneSize(0);
+    const Layout atOneSize(inquiry_.program, layout.size().value, layout.placement());
+    const std::size_t nodesBefore = inquiry_.nodes;
+    checkAllSchedules(inquiry_, atOneSize, true, exact);
+    perThreadNodes_ += inquiry_.nodes - nodesBefore + kCostOfRun;
+    busy = everyThreadWorks(atOneSize);
+  }
+  for (const Finding& suspect : found) {
+    const auto same = [&](const Finding& real) { return real.isLike(suspect); };
+    if (!isNews(suspect) || std::ranges::any_of(exact, same)) continue;
+    Horizon::current().narrow(0);
+    if (busy) doubted_.emplace(suspect.kind, suspect.pattern);
+  }
+  found = std::move(exact);
+}
+
+// Whether each Move reaches beyond the threads that have sync ops of their own.
+bool SizeWalk::everyThreadWorks(const Layout& layout) const {
+  std::int64_t named = 0;
+  std::int64_t fewestUnits = inquiry_.program.threadsPerBlock;
+  for (const plans::Primitive& primitive : inquiry_.program.primitives) {
+    if (primitive.thread != plans::Thread::All)
+      named = std::max<std::int64_t>(named, indexOf(primitive.thread) + 1);
+    const auto* move = std::get_if<plans::Move>(&primitive.action);
+    if (move != nullptr && move->unit != 0 &&
+        inquiry_.program.exprs[move->length].kind != plans::ExprKind::Constant)
+      fewestUnits = std::min(fewestUnits, layout.value(move->length).value / move->unit);
+  }
+  return fewestUnits >= std::min<std::int64_t>(inquiry_.program.threadsPerBlock, named + 2);
+}
+
+}  // namespace planverify::verify

@@ -1,0 +1,250 @@
+#include "verify/demands.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+#include "verify/program_order.h"
+
+namespace planverify::verify {
+namespace {
+
+/// A node whose work on some elements comes after the earlier access to the same bytes of the conflict.
+/// Conflict address a corresponds to payload byte (a - origin) * 2^exponent of the node.
+struct Strand {
+  NodeId node;
+  Span bytes;
+  Affine origin;
+  int exponent = 0;
+  Effect effect = Effect::Settled;
+};
+
+/// Bytes of the conflict that are ordered if the cause precedes the later access, or without a cause.
+struct Cover {
+  Span bytes;
+  std::optional<Cause> cause;
+};
+
+int log2Of(int power) { return std::countr_zero(static_cast<unsigned>(power)); }
+
+std::optional<Affine> overPowerOfTwo(Affine number, int exponent) {
+  if (exponent <= 0) return number * (std::int64_t{1} << -exponent);
+  if (!surelyMultiple(number, std::int64_t{1} << exponent)) return std::nullopt;
+  return Affine{number.value >> exponent, number.slope >> exponent};
+}
+
+Effect effectOf(const Trace& trace, Access access, bool progressPublishes) {
+  if (progressPublishes || access.byCaller()) return Effect::Settled;
+  if (access.writes != 0) return Effect::Store;
+  return trace.polls(access) || trace.graph[access.node].role == Role::Proxy ? Effect::Settled : Effect::Load;
+}
+
+/// Follows the elements of an access through the packets that are computed from them.
+class Dependence {
+ public:
+  Dependence(const Trace& trace, const Conflict& conflict) : trace_(trace), conflict_(conflict) {}
+
+  /// Returns whether the conflict needs no further cover.
+  bool follow(Access access, Effect effect) {
+    if (!conflict_.later.byCaller() && !access.byCaller() &&
+        shareStretch(trace_, access.node, conflict_.later.node) && !trace_.isSpread(access.node) &&
+        !trace_.polls(access) && !trace_.program.lockstep) {
+      // The graph would show program order, which inProgramOrder has ruled out for these two.
+      const Node& node = trace_.graph[access.node];
+      if (node.step.thread == trace_.graph[conflict_.later.node].step.thread) bypassed_ = access.node;
+    }
+    if (access.byCaller() || effect == Effect::Store || trace_.flows.empty()) {
+      addCause({access.node, conflict_.region.bytes, {}, 0, effect});
+      return false;
+    }
+    first_ = access;
+    open_.push_back({access.node, conflict_.region.bytes, trace_.startOf(access),
+                     -log2Of(scaleOf(trace_.operandOf(access))), effect});
+    while (!open_.empty()) {
+      trace_.setting.deadline.tick();
+      const Strand strand = open_.back();
+      open_.pop_back();
+      if (reachesLater(strand)) {
+        if (strand.bytes.from == conflict_.region.bytes.from && strand.bytes.to == conflict_.region.bytes.to)
+          return true;
+        covers_.push_back({strand.bytes, std::nullopt});
+        continue;
+      }
+      addCause(strand);
+      followThread(strand);
+      followFlows(strand);
+    }
+    return false;
+  }
+
+  [[nodiscard]] std::vector<Demand> demands() const {
+    std::vector<Affine> cuts{conflict_.region.bytes.from, conflict_.region.bytes.to};
+    for (const Cover& cover : covers_) cuts.insert(cuts.end(), {cover.bytes.from, cover.bytes.to});
+    std::sort(cuts.begin(), cuts.end());
+    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    std::vector<Demand> demands;
+    for (std::size_t i = 0; i + 1 < cuts.size(); ++i) {
+      Demand demand{{}, conflict_.later.node};
+      bool covered = false;
+      for (const Cover& cover : covers_) {
+        if (cuts[i] < cover.bytes.from || cover.bytes.to <= cuts[i]) continue;
+        if (cover.cause) demand.causes.push_back(*cover.cause);
+        covered |= !cover.cause;
+      }
+      if (!covered) demands.push_back(std::move(demand));
+    }
+    return demands;
+  }
+
+ private:
+  void addCause(const Strand& strand) {
+    const NodeId done = strand.node == bypassed_ ? trace_.graph[trace_.graph[strand.node].opening].next
+                                                 : trace_.completionOf(strand.node);
+    if (done != NodeId::None && done != conflict_.later.node)
+      covers_.push_back({strand.bytes, Cause{done, strand.effect}});
+  }
+
+  [[nodiscard]] bool reachesLater(const Strand& strand) const {
+    const Access later = conflict_.later;
+    if (strand.node == first_.node && !trace_.polls(first_)) return false;
+    if (!trace_.isSpread(strand.node) || !trace_.isSpread(later.node))
+      return strand.node == later.node && strand.node != first_.node;
+    if (!shareStretch(trace_, strand.node, later.node)) return false;
+    const Ownership theirs = ownershipOf(trace_, later);
+    if (strand.node == later.node) {
+      return (later.writes != 0 || (strand.effect == Effect::Settled && !trace_.polls(later))) &&
+             strand.exponent == -log2Of(scaleOf(trace_.operandOf(later))) && strand.origin == theirs.origin;
+    }
+    const std::optional<Affine> bytes =
+        overPowerOfTwo(trace_.graph[strand.node].step.unitBytes, strand.exponent);
+    return strand.effect == Effect::Settled && bytes &&
+           sameThreads(trace_, {strand.origin, bytes->value}, theirs);
+  }
+
+  // Once a load has settled, whatever its thread sends next shows that it is over.
+  void followThread(const Strand& strand) {
+    const Node& node = trace_.graph[strand.node];
+    if (strand.effect != Effect::Settled || !trace_.isSpread(strand.node) || node.step.unitBytes == 0) return;
+    for (NodeId next = node.next; next <= conflict_.later.node; next = trace_.graph[next].next) {
+      const int unit = trace_.graph[next].step.unitBytes;
+      if (unit == 0 || flowsFrom(next).empty()) continue;
+      followFlows(
+          {next, strand.bytes, strand.origin, strand.exponent + log2Of(unit) - log2Of(node.step.unitBytes)},
+          true);
+    }
+  }
+
+  void followFlows(const Strand& strand, bool onlyPolls = false) {
+    for (const Flow& flow : flowsFrom(strand.node)) {
+      const bool polled = trace_.polls(flow.reader);
+      // A plain flow is in order only if its own conflict is, so it cannot vouch for a store.
+      if (flow.reader.node > conflict_.later.node || (!polled && (onlyPolls || first_.writes != 0))) continue;
+      const int stored = strand.exponent + log2Of(scaleOf(trace_.operandOf(flow.writer)));
+      const Affine start = trace_.startOf(flow.writer);
+      const auto from = overPowerOfTwo(flow.bytes.from - start, stored);
+      const auto to = overPowerOfTwo(flow.bytes.to - start, stored);
+      const auto readerStart = overPowerOfTwo(trace_.startOf(flow.reader) - start, stored);
+      if (!from || !to || !readerStart) continue;
+      const bool settled =
+          polled || strand.effect == Effect::Settled || trace_.graph[flow.reader.node].role == Role::Proxy;
+      const Strand next{flow.reader.node, strand.bytes.within({strand.origin + *from, strand.origin + *to}),
+                        strand.origin + *readerStart, stored - log2Of(scaleOf(trace_.operandOf(flow.reader))),
+                        settled ? Effect::Settled : Effect::Load};
+      constexpr int kWidestScale = 8;
+      if (next.bytes.empty() || std::abs(next.exponent) > kWidestScale) continue;
+      if (known_
+              .emplace(next.node, next.bytes.from.value, next.bytes.to.value, next.origin.value,
+                       next.exponent, next.effect)
+              .second)
+        open_.push_back(next);
+    }
+  }
+
+  [[nodiscard]] std::span<const Flow> flowsFrom(NodeId node) const {
+    return std::ranges::equal_range(trace_.flows, node, {},
+                                    [](const Flow& flow) { return flow.writer.node; });
+  }
+
+  const Trace& trace_;
+  const Conflict& conflict_;
+  Access first_;
+  NodeId bypassed_ = NodeId::None;
+  std::vector<Strand> open_;
+  std::set<std::tuple<NodeId, std::int64_t, std::int64_t, std::int64_t, int, Effect>> known_;
+  std::vector<Cover> covers_;
+};
+
+// The end of the earlier access's launch, if the later one belongs to a launch after it.
+NodeId launchEndBetween(const Trace& trace, const Conflict& conflict) {
+  const NodeId node = conflict.earlier.node;
+  const int launch = trace.launchOf(node);
+  if (trace.graph[node].role != Role::Data || launch == trace.launchOf(conflict.later.node))
+    return NodeId::None;
+  return trace.boundaries[launch + 1][trace.rankOf(node)];
+}
+
+// Drops the conflicts that `ordered` accepts, asking about them by the chain of `causeOf`.
+template <class CauseOf, class Ordered>
+void dropOrdered(const Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf, Ordered ordered) {
+  std::vector<std::pair<ChainId, std::size_t>> byChain;
+  byChain.reserve(open.size());
+  for (const std::size_t index : open) {
+    const NodeId cause = causeOf(trace.conflicts[index]);
+    byChain.emplace_back(cause == NodeId::None ? ChainId::None : trace.graph[cause].chain, index);
+  }
+  std::ranges::sort(byChain);
+  open.clear();
+  for (const auto& [chain, index] : byChain) {
+    if (!ordered(trace.conflicts[index])) open.push_back(index);
+  }
+}
+
+}  // namespace
+
+std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool progressPublishes) {
+  Dependence dependence(trace, conflict);
+  if (dependence.follow(conflict.earlier, effectOf(trace, conflict.earlier, progressPublishes))) return {};
+  for (const Access standIn : conflict.standIns) {
+    if (inProgramOrder(trace, standIn, conflict.later, ownerOf(conflict.region.space)) ||
+        dependence.follow(standIn, effectOf(trace, standIn, progressPublishes))) {
+      return {};
+    }
+  }
+  return dependence.demands();
+}
+
+bool holds(Ordering& ordering, const Demand& demand) {
+  return std::ranges::any_of(demand.causes,
+                             [&](Cause cause) { return ordering.precedes(cause, demand.target); });
+}
+
+bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes) {
+  if (trace.program.lockstep) {
+    return turnOf(trace.graph[conflict.earlier.node].step) != turnOf(trace.graph[conflict.later.node].step) &&
+           trace.ordering.precedes({conflict.earlier.node}, conflict.later.node);
+  }
+  return std::ranges::all_of(demandsOf(trace, conflict, progressPublishes),
+                             [&](const Demand& demand) { return holds(trace.ordering, demand); });
+}
+
+std::vector<std::size_t> unorderedConflicts(Trace& trace) {
+  std::vector<std::size_t> open(trace.conflicts.size());
+  std::iota(open.begin(), open.end(), 0);
+  const auto launchEnd = [&](const Conflict& conflict) { return launchEndBetween(trace, conflict); };
+  if (trace.setting.launches > 1) {
+    dropOrdered(trace, open, launchEnd, [&](const Conflict& conflict) {
+      return trace.ordering.precedes({launchEnd(conflict)}, conflict.later.node);
+    });
+  }
+  dropOrdered(
+      trace, open, [&](const Conflict& conflict) { return trace.completionOf(conflict.earlier.node); },
+      [&](const Conflict& conflict) {
+        return isOrdered(trace, conflict, trace.setting.allow.relaxedOrderPublishes);
+      });
+  std::ranges::sort(open);
+  return open;
+}
+
+}  // namespace planverify::verify

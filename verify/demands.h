@@ -1,0 +1,21 @@
+// verify/demands.h: what the order of events must provide for a conflict to be harmless.
+#pragma once
+
+#include <vector>
+
+#include "verify/trace.h"
+
+namespace planverify::verify {
+
+/// The conflict is ordered exactly if all demands hold. Parts that data dependence orders need none.
+/// With `progressPublishes`, relaxed signals and packet flags count as releases.
+[[nodiscard]] std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict,
+                                            bool progressPublishes);
+
+/// The indexes of the conflicts that the trace's graph does not order, ascending.
+[[nodiscard]] std::vector<std::size_t> unorderedConflicts(Trace& trace);
+
+[[nodiscard]] bool holds(Ordering& ordering, const Demand& demand);
+[[nodiscard]] bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes);
+
+}  // namespace planverify::verify

@@ -1,0 +1,106 @@
+#include "verify/ordering.h"
+
+#include <algorithm>
+
+namespace planverify::verify {
+namespace {
+
+constexpr std::size_t kPublished = 3;
+
+}  // namespace
+
+bool Ordering::precedes(Cause cause, NodeId target) {
+  if (cause.node > target) return false;
+  const ChainId chain = graph_[cause.node].chain;
+  if (chain == graph_[target].chain) return true;
+  deadline_.tick();
+  if (chain != swept_) {
+    if (isAncestor(cause.node, target)) return true;
+    // Search while that has cost less than one sweep, which then answers every question about the chain.
+    searchCost_.resize(graph_.chainCount());
+    if (searchCost_[chain] < graph_.size() / 4) {
+      const bool found = search(cause, target).has_value();
+      searchCost_[chain] += visits_.size();
+      return found;
+    }
+    searchCost_[chain] = 0;
+    swept_ = chain;
+    reach_.clear();
+    deadline_.left();
+  }
+  const Reach& reach = sweepTo(target);
+  return std::max(reach[kPublished], reach[indexOf(cause.effect)]) > indexOf(cause.node);
+}
+
+std::vector<NodeId> Ordering::path(Cause cause, NodeId target) {
+  std::vector<NodeId> nodes;
+  if (cause.node > target) return nodes;
+  if (const std::optional<std::uint32_t> found = search(cause, target)) {
+    for (std::uint32_t at = *found; at != 0; at = visits_[at].toward) nodes.push_back(visits_[at].node);
+    nodes.push_back(target);
+  }
+  return nodes;
+}
+
+bool Ordering::isAncestor(NodeId ancestor, NodeId node) {
+  while (forest_.size() <= indexOf(node)) {
+    const auto id = idAt<NodeId>(forest_.size());
+    const auto edges = graph_.edgesInto(id);
+    const auto first = std::ranges::find(edges, Strength::Publishes, &Edge::strength);
+    if (first == edges.end()) {
+      forest_.push_back({id, id, 0});
+      continue;
+    }
+    const Ancestry parent = forest_[first->from];
+    const Ancestry far = forest_[parent.jump];
+    const bool evenSteps = parent.depth - far.depth == far.depth - forest_[far.jump].depth;
+    forest_.push_back({first->from, evenSteps ? far.jump : first->from, parent.depth + 1});
+  }
+  while (node > ancestor && forest_[node].depth > 0)
+    node = forest_[node].jump >= ancestor ? forest_[node].jump : forest_[node].parent;
+  return node == ancestor;
+}
+
+// Breadth first and backwards. Returns the visit that met the cause's chain.
+std::optional<std::uint32_t> Ordering::search(Cause cause, NodeId target) {
+  const ChainId chain = graph_[cause.node].chain;
+  visited_.resize(graph_.size());
+  const std::uint64_t stamp = 2 * ++searches_;
+  visits_.assign(1, {target, true, 0});
+  for (std::uint32_t at = 0; at < visits_.size(); ++at) {
+    const Visit visit = visits_[at];
+    for (const Edge& edge : graph_.edgesInto(visit.node)) {
+      if (edge.from < cause.node || edge.strength == Strength::Blocks) continue;
+      const Node& from = graph_[edge.from];
+      const bool published =
+          (visit.published && edge.strength == Strength::Publishes) || settles(from.role, cause.effect);
+      const std::uint64_t mark = stamp + (published ? 1 : 0);
+      if (visited_[edge.from] >= mark) continue;
+      visited_[edge.from] = mark;
+      visits_.push_back({edge.from, published, at});
+      if (published && from.chain == chain) return static_cast<std::uint32_t>(visits_.size() - 1);
+    }
+  }
+  return std::nullopt;
+}
+
+const Ordering::Reach& Ordering::sweepTo(NodeId target) {
+  while (reach_.size() <= indexOf(target)) {
+    const auto id = idAt<NodeId>(reach_.size());
+    Reach reach{};
+    for (const Edge& edge : graph_.edgesInto(id)) {
+      if (edge.strength == Strength::Blocks) continue;
+      const std::size_t carried = edge.strength == Strength::Publishes ? reach.size() : kPublished;
+      for (std::size_t i = 0; i < carried; ++i) reach[i] = std::max(reach[i], reach_[edge.from][i]);
+    }
+    if (graph_[id].chain == swept_) reach[kPublished] = indexOf(id) + 1;
+    for (const Effect effect : {Effect::Store, Effect::Load, Effect::Settled}) {
+      if (settles(graph_[id].role, effect))
+        reach[indexOf(effect)] = std::max(reach[indexOf(effect)], reach[kPublished]);
+    }
+    reach_.push_back(reach);
+  }
+  return reach_[target];
+}
+
+}  // namespace planverify::verify

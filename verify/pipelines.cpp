@@ -1,0 +1,128 @@
+// Iteration i touches only column i (Program::columns), and each counter is posted and waited on at equal
+// rates. So the wait of iteration i takes the post of iteration i - d, for a lag d that the trip count n does
+// not change, and the order between two iterations depends only on their distance, unless one is near an end
+// of the loop. A shortest path or a wait cycle crosses each counter at most once, so "near" is at most D, the
+// sum of the lags. Every n above 2 D + 2 therefore looks like 2 D + 3. A scratch ring of R columns adds
+// conflicts between iterations i and i + R, for which the same holds from n = R on.
+#include "verify/pipelines.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <tuple>
+
+namespace planverify::verify {
+namespace {
+
+using plans::SizeRange;
+
+/// How one thread, or one block for a barrier, uses one side of a counter.
+struct Usage {
+  std::map<std::uint32_t, std::int64_t> perIteration;  ///< By the position of the Repeat.
+  std::int64_t outsideLoops = 0;
+
+  [[nodiscard]] std::vector<std::int64_t> rates() const {
+    std::vector<std::int64_t> inOrder;
+    for (const auto& [loop, uses] : perIteration) inOrder.push_back(uses);
+    return inOrder;
+  }
+};
+
+using Users = std::map<std::tuple<std::size_t, plans::Thread, bool>, Usage>;  ///< By block, thread and side.
+
+struct Census {
+  std::map<plans::CounterId, Users> counters;
+  std::map<std::pair<Rank, std::uint32_t>, Users> barriers;
+};
+
+Census takeCensus(const plans::Program& program) {
+  Census census;
+  for (std::size_t index = 0; index < program.blocks.size(); ++index) {
+    const plans::Block& block = program.blocks[idAt<plans::BlockId>(index)];
+    std::uint32_t loop = 0;
+    std::uint32_t loopEnd = 0;
+    for (std::uint32_t at = block.firstPrimitive; at < block.firstPrimitive + block.primitiveCount; ++at) {
+      const plans::Primitive& primitive = program.primitives[at];
+      const auto count = [&](Users& users, bool posts) {
+        Usage& usage = users[{index, primitive.thread, posts}];
+        ++(at < loopEnd ? usage.perIteration[loop] : usage.outsideLoops);
+      };
+      if (const auto* repeat = std::get_if<plans::Repeat>(&primitive.action)) {
+        loop = at;
+        loopEnd = at + 1 + repeat->length;
+      } else if (const auto* post = std::get_if<plans::Post>(&primitive.action)) {
+        count(census.counters[post->counter], true);
+      } else if (const auto* wait = std::get_if<plans::Wait>(&primitive.action)) {
+        count(census.counters[wait->counter], false);
+      } else if (const auto* barrier = std::get_if<plans::Barrier>(&primitive.action)) {
+        count(census.barriers[{block.rank, barrier->id}], false);
+      }
+    }
+  }
+  return census;
+}
+
+// D, if the loops keep step with each other.
+std::optional<std::int64_t> sumOfLags(const plans::Program& program) {
+  const Census census = takeCensus(program);
+  std::int64_t lags = 0;
+  const auto keepStep = [&](const Users& users, std::int64_t initial, bool isCounter) {
+    const auto inLoops = [](const auto& user) { return !user.second.perIteration.empty(); };
+    if (std::ranges::none_of(users, inLoops)) return true;
+    const std::vector<std::int64_t> rates = users.begin()->second.rates();
+    std::int64_t outside = initial;
+    for (const auto& [user, usage] : users) {
+      if (usage.rates() != rates) return false;
+      outside += usage.outsideLoops;
+    }
+    lags += (outside + std::ranges::min(rates) - 1) / std::ranges::min(rates);
+    return !isCounter || (users.size() == 2 &&
+                          std::get<bool>(users.begin()->first) != std::get<bool>(users.rbegin()->first));
+  };
+  for (const auto& [counter, users] : census.counters) {
+    if (!keepStep(users, std::abs(program.counters[counter].initial), true)) return std::nullopt;
+  }
+  for (const auto& [barrier, users] : census.barriers) {
+    if (!keepStep(users, 0, false)) return std::nullopt;
+  }
+  return lags;
+}
+
+}  // namespace
+
+std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& range) {
+  const auto repeats = [](const plans::Primitive& primitive) {
+    return std::holds_alternative<plans::Repeat>(primitive.action);
+  };
+  if (program.lockstep || std::ranges::none_of(program.primitives, repeats)) return {{range}};
+  const std::optional<std::int64_t> lags = program.columns ? sumOfLags(program) : std::nullopt;
+  if (!lags) return {{range, true}};
+
+  const plans::Columns& columns = *program.columns;
+  const std::int64_t perTrip =
+      std::min(columns.columnBytes.count, kLargestMessage.count / columns.rowsPerMessage + 1) *
+      columns.rowsPerMessage;
+  const std::int64_t mostTrips = range.max.count / perTrip + 1;
+  const std::int64_t settled = std::min(2 * *lags + 3, mostTrips);
+  std::vector<Window> windows;
+  const auto add = [&](std::int64_t firstTrips, std::int64_t lastTrips, bool endless) {
+    const Bytes covered = windows.empty() ? Bytes{range.min.count - 1} : windows.back().sizes.max;
+    const Bytes from{std::max(covered.count, (std::min(firstTrips, mostTrips + 1) - 1) * perTrip) + 1};
+    const SizeRange sizes = SizeRange::within(
+        from, std::min(range.max, Bytes{std::min(lastTrips, mostTrips) * perTrip}), range.step);
+    if (!sizes.empty()) windows.push_back({sizes, endless});
+  };
+
+  const std::int64_t fewestTrips = (range.min.count + perTrip - 1) / perTrip;
+  const std::int64_t wrap = columns.tripsWrapAt.value_or(mostTrips + 1);
+  add(fewestTrips, std::max(fewestTrips + 1, settled), false);
+  if (columns.ringColumns && *columns.ringColumns < wrap) {
+    const std::int64_t ring = *columns.ringColumns;
+    add(ring, ring, false);
+    add(ring + 1, columns.ringKeepsColumns ? ring + settled : mostTrips, !columns.ringKeepsColumns);
+  }
+  add(wrap, mostTrips, true);
+  return windows;
+}
+
+}  // namespace planverify::verify
