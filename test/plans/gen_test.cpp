@@ -50,6 +50,21 @@ TEST(Gen, TheOracleFindsNoFault) {
   });
 }
 
+class GenAtRanks : public testing::TestWithParam<std::int32_t> {};
+
+TEST_P(GenAtRanks, IsProvedForEverySize) {
+  forEachRecipe({GetParam()}, [](const Recipe& recipe) {
+    const Plan plan = readText(generate(recipe));
+    const verify::Proof proof = verify::prove(plan, lower(plan), {});
+    EXPECT_EQ(proof.verdict, verify::Verdict::Proved) << testing::PrintToString(proof.undecided);
+    EXPECT_THAT(messagesOf(proof.findings), testing::IsEmpty());
+    EXPECT_TRUE(proof.range.has_value());
+  });
+}
+
+// From 7 on, these put a last hop or a last peer on either side of the end of a block.
+INSTANTIATE_TEST_SUITE_P(Gen, GenAtRanks, testing::Values(1, 2, 3, 7, 8, 9, 12, 13, 16, 32, 33, 65));
+
 TEST(Gen, FitsARealRuntime) {
   forEachRecipe({2, 66}, [](const Recipe& recipe) {
     const Program program = lower(readText(generate(recipe)));

@@ -19,9 +19,13 @@ using Usage = ShellTest;
 using Files = ShellTest;
 using Output = ShellTest;
 using Sim = ShellTest;
+using Verify = ShellTest;
 
 // Each rank waits for a message that nobody sends.
 constexpr std::string_view kMakeHang = R"(sed '/type="s"/d' ring.xml >hang.xml)";
+
+// Rank 0 signals its first put, on line 26, before all threads have done their share of it.
+constexpr std::string_view kMakeRace = "sed '27d' ring.json >race.json";
 
 template <class Value>
 std::vector<Value> column(const json& list, const char* key) {
@@ -213,6 +217,115 @@ TEST_F(Sim, AStallIsADeadlock) {
   EXPECT_EQ(plan.at("timings"), json::array());
   EXPECT_THAT(column<std::string>(plan.at("findings"), "kind"), ElementsAre("deadlock"));
   EXPECT_EQ(plan.at("findings").at(0).at("min_bytes"), 1024);
+}
+
+TEST_F(Verify, AProofSaysWhatItCovers) {
+  const Outcome outcome = run("planverify verify ring.json --format json");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.json().at("schema"), 1);
+  const json plan = outcome.plan();
+  EXPECT_EQ(plan.at("file"), "ring.json");
+  EXPECT_EQ(plan.at("verdict"), "proved");
+  EXPECT_EQ(plan.at("runtime"), "mscclpp-main");
+  EXPECT_EQ(plan.at("sizes").at("min"), 64);
+  EXPECT_EQ(plan.at("sizes").at("step"), 64);
+  EXPECT_GE(plan.at("sizes").at("max"), 1 << 30);
+  EXPECT_TRUE(plan.at("assumes").is_array());
+  EXPECT_EQ(plan.at("findings"), json::array());
+  EXPECT_FALSE(plan.contains("timings"));
+  EXPECT_EQ(run("planverify verify ring.json --bytes 1K,1M --format json").plan().at("sizes").at("list"),
+            json({1024, 1 << 20}));
+}
+
+TEST_F(Verify, TheBareCommandProvesThenTimes) {
+  const Outcome outcome = run("planverify ring.xml");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out,
+              AllOf(ContainsRegex("^ring.xml: proved: .*allgather on 4 ranks; .*; runtime azure-msccl\n"),
+                    HasSubstr("accepted by: azure-msccl, msccl\n  refused: rccl cannot launch"),
+                    HasSubstr("on h100-ndv5"), HasSubstr(" 1073741824 ")));
+}
+
+TEST_F(Verify, APlanThatHangsIsNotTimed) {
+  prepare(kMakeHang);
+  const Outcome outcome = run("planverify hang.xml --format json");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.plan().at("timings"), json::array());
+}
+
+TEST_F(Verify, AFindingPointsAtItsOps) {
+  prepare(kMakeRace);
+  const Outcome outcome = run("planverify verify race.json --format json");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.plan().at("verdict"), "faulty");
+  const json finding = outcome.plan().at("findings").at(0);
+  EXPECT_EQ(finding.at("kind"), "race");
+  EXPECT_EQ(finding.at("severity"), "error");
+  json put = finding.at("locations").at(0);
+  put.erase("note");
+  EXPECT_EQ(
+      put,
+      json::parse(
+          R"({"line": 26, "column": 13, "rank": 0, "block": 0, "op": 3, "name": "put", "pointer": "/gpus/0/threadblocks/0/ops/3"})"));
+  EXPECT_THAT(
+      run("planverify verify race.json").out,
+      AllOf(StartsWith("error[race]: "), HasSubstr("--> race.json:26 (/gpus/0/threadblocks/0/ops/3)\n"),
+            ContainsRegex("26 \\| put +rank 0, block 0, op 3"), HasSubstr("= why:"), HasSubstr("= help:")));
+  EXPECT_THAT(run("tr -d ' \\n' <race.json | planverify verify -").out, ContainsRegex("1:[0-9]+ \\| put"));
+}
+
+TEST_F(Verify, AllowingAnErrorChangesOnlyTheExitStatus) {
+  prepare(R"((echo '<?xml version="1.0"?>'; cat ring.xml) >declared.xml)");
+  EXPECT_EQ(run("planverify verify --allow race declared.xml").status, 1);
+  const Outcome outcome = run("planverify verify --allow race,runtime declared.xml --format json");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.plan().at("verdict"), "faulty");
+}
+
+TEST_F(Verify, AllowingLaunchHazardsProvesUnderAnAssumption) {
+  prepare(
+      "planverify gen allpairs --ranks 2 --collective allgather --protocol ll | sed s/true/false/ "
+      ">single.json");
+  EXPECT_EQ(run("planverify verify single.json").status, 1);
+  const Outcome outcome = run("planverify verify --allow launch single.json");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr(": proved: "), ContainsRegex("assumes: [^\n]*barrier")));
+}
+
+TEST_F(Verify, DenyingAWarningMakesThePlanFaulty) {
+  prepare(R"(sed 's|</gpu>|<copy i_off="0" o_off="0"/>&|' ring.xml >copy.xml)");
+  EXPECT_EQ(run("planverify verify copy.xml").status, 0);
+  const Outcome outcome = run("planverify verify --deny runtime copy.xml --format json");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.plan().at("verdict"), "faulty");
+  EXPECT_EQ(outcome.plan().at("findings").at(0).at("severity"), "error");
+}
+
+TEST_F(Verify, OnlyANamedMachineLimitsTheProof) {
+  prepare("planverify gen ring --ranks 9 -o nine.json");
+  EXPECT_EQ(run("planverify nine.json --bytes 144").status, 0);
+  EXPECT_THAT(run("planverify verify nine.json --topology h100-ndv5").out, StartsWith("error[limit]"));
+}
+
+TEST_F(Verify, TheWorstOutcomeDecidesTheExitStatus) {
+  prepare(kMakeHang);
+  prepare("sed s/allreduce/mystery/ ring.json >mystery.json");
+  EXPECT_EQ(run("planverify verify mystery.json ring.json").status, 3);
+  EXPECT_EQ(run("planverify verify mystery.json --collective allreduce").status, 0);
+  EXPECT_EQ(run("planverify verify hang.xml mystery.json ring.json").status, 1);
+  const Outcome all = run("planverify verify absent.json hang.xml mystery.json ring.json");
+  EXPECT_EQ(all.status, 2);
+  EXPECT_THAT(all.out, testing::EndsWith("4 plans: 1 faulty, 1 invalid, 1 proved, 1 undecided\n"));
+}
+
+TEST_F(Verify, RunningOutOfTimeIsUndecided) {
+  EXPECT_EQ(run("planverify verify ring.json --timeout 0ms").status, 3);
+  EXPECT_EQ(run("planverify verify ring.json --timeout 2min").status, 0);
+}
+
+TEST_F(Verify, EachPlansObligationsGetAFolder) {
+  prepare("planverify verify ring.json ring.xml --engine z3 --bytes 1K --emit-smt2 out");
+  EXPECT_EQ(run("dirname out/*/*.smt2 | uniq").out, "out/1-ring\nout/2-ring\n");
 }
 
 TEST_F(Output, ALongListOfLocationsStaysShort) {
