@@ -38,8 +38,9 @@ std::string verdictLine(const PlanReport& report) {
   const bool hasGoal = report.proof && !report.proof->goal.empty();
   std::string line = report.file + ": ";
   if (const auto verdict = report.verdict()) line += fmt::format("{}: ", *verdict);
-  line += fmt::format("{} on {}", hasGoal ? report.proof->goal : nameOf(report.subject.collective),
-                      counted(report.subject.ranks, "rank"));
+  line += hasGoal ? report.proof->goal
+                  : fmt::format("{} on {}", nameOf(report.subject.collective),
+                                counted(report.subject.ranks, "rank"));
   if (report.proof && !report.proof->sizesInWords.empty()) line += "; " + report.proof->sizesInWords;
   return printable(fmt::format("{}; runtime {}", line, report.subject.runtime)) + '\n';
 }

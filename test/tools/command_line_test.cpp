@@ -240,10 +240,11 @@ TEST_F(Verify, AProofSaysWhatItCovers) {
 TEST_F(Verify, TheBareCommandProvesThenTimes) {
   const Outcome outcome = run("planverify ring.xml");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out,
-              AllOf(ContainsRegex("^ring.xml: proved: .*allgather on 4 ranks; .*; runtime azure-msccl\n"),
-                    HasSubstr("accepted by: azure-msccl, msccl\n  refused: rccl cannot launch"),
-                    HasSubstr("on h100-ndv5"), HasSubstr(" 1073741824 ")));
+  EXPECT_THAT(
+      outcome.out,
+      AllOf(ContainsRegex("^ring.xml: proved: out-of-place allgather on 4 ranks; .*; runtime azure-msccl\n"),
+            HasSubstr("accepted by: azure-msccl, msccl\n  refused: rccl cannot launch"),
+            HasSubstr("on h100-ndv5"), HasSubstr(" 1073741824 ")));
 }
 
 TEST_F(Verify, APlanThatHangsIsNotTimed) {
