@@ -42,7 +42,7 @@ void addMscclppReleases(std::vector<Runtime>& all) {
            PortPutQueuedByEveryThread, OneSourceBuffer, UnevenTailDropped, PollsReadScratch,
            QueueingIsRelaxed, WaitsNotAtomic, SignalsNotAtomic},
           {});
-  release("mscclpp-0.5.2", Dialect::Release052, {}, {UnevenTailDropped});
+  release("mscclpp-0.5.2", Dialect::Release052, {ChunkOffsetsWrap}, {UnevenTailDropped});
 
   json.needsPairedChannels = false;
   json.exportsOnlyOwnTargets = true;
@@ -60,7 +60,7 @@ void addMscclppReleases(std::vector<Runtime>& all) {
   release("mscclpp-0.8", Dialect::Release08,
           {FlushSkipped, PutFlushSkipped, UnalignedReduce, HalfOffsetMissing, RingWrapMischosen,
            PipelineOverrun, PipelineCountWraps, SliceBoundsWrap, SemaphoreLosesWakeUps},
-          {});
+          {ChunkOffsetsWrap});
 
   json.operandsPerOp = 10;
   json.sharedScratch = Bytes{128 * kMiB};
@@ -121,6 +121,8 @@ std::string_view describe(Deviation deviation) {
       return "glres reads through o_cids and stores through the block's first nvls channel";
     case OneSourceBuffer: return "all local entries of an op use one buffer, whatever each of them names";
     case UnevenTailDropped: return "bytes that do not divide evenly into chunks are left out";
+    case ChunkOffsetsWrap:
+      return "chunk offsets wrap round when a message has fewer 16-byte units than chunks";
     case UnalignedReduce:
       return "reductions compute wrong addresses for ranges that are not aligned to 16 bytes";
     case PollsReadScratch: return "packet operands are treated as scratch, whatever buffer they name";

@@ -27,6 +27,7 @@ enum class Deviation : std::uint8_t {
   SwitchUsesFirstChannel,
   OneSourceBuffer,
   UnevenTailDropped,
+  ChunkOffsetsWrap,
   UnalignedReduce,
   PollsReadScratch,
   HalfOffsetMissing,

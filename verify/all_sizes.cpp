@@ -38,7 +38,12 @@ bool SizeWalk::cover(const Window& window) {
         throw GaveUp("its pipelines are not regular enough for induction over the trip count");
       if (hasError(findings) && work > kWorkAfterFault) throw GaveUp("it has faults at smaller sizes");
       inquiry_.deadline.left();
+      const std::size_t known = findings.size();
       checkFirstSizes(sizes);
+      if (coveredUpTo_ && range.min != range.max && sizes.first == range.min.count) {
+        for (Finding& finding : std::span(findings).subspan(known))
+          lowerMinBytes(finding, *coveredUpTo_, range.step);
+      }
     } catch (const Periodic& split) {
       for (std::int64_t k = 0; k < split.period; ++k)
         open_.push(
@@ -48,7 +53,24 @@ bool SizeWalk::cover(const Window& window) {
       return false;
     }
   }
+  coveredUpTo_ = range.max;
   return true;
+}
+
+// The sizes between two windows were skipped because a fault there shows in the later one too.
+void SizeWalk::lowerMinBytes(Finding& finding, Bytes good, Bytes step) {
+  while (finding.minBytes->count - good.count > step.count) {
+    const Bytes middle{good.count + (finding.minBytes->count - good.count) / step.count / 2 * step.count};
+    SizeWalk probe(inquiry_);
+    probe.checkFirstSizes({middle.count});
+    const auto same =
+        std::ranges::find_if(probe.findings, [&](const Finding& found) { return found.isLike(finding); });
+    if (same == probe.findings.end()) {
+      good = middle;
+    } else {
+      finding = *same;
+    }
+  }
 }
 
 void SizeWalk::checkFirstSizes(const Progression& sizes) {
@@ -74,8 +96,11 @@ void SizeWalk::checkPlacement(const Layout& layout) {
   if (!inquiry_.program.lockstep &&
       std::ranges::any_of(found, [&](const Finding& each) { return isNews(each); }))
     confirmPerThread(layout, found);
+  const Affine size = layout.size();
+  if (hasError(found))
+    largestFaulty = std::max(largestFaulty, Bytes{size.value + size.slope * Horizon::current().last()});
   for (Finding& finding : found) {
-    finding.minBytes = Bytes{layout.size().value};
+    finding.minBytes = Bytes{size.value};
     addIfNew(findings, std::move(finding));
   }
   if (inquiry_.z3Alone && Horizon::current().last() > 0 &&

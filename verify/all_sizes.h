@@ -31,6 +31,7 @@ class SizeWalk {
   std::vector<plans::Finding> findings;
   std::vector<Progression> loaded;
   std::vector<Progression> refused;  ///< By the runtime's loader.
+  Bytes largestFaulty;               ///< Of the sizes that were run.
   Bytes stoppedAt;
   std::string whyStopped;
 
@@ -38,6 +39,7 @@ class SizeWalk {
   using Pattern = std::pair<plans::Kind, std::string>;
 
   void checkFirstSizes(const Progression& sizes);
+  void lowerMinBytes(plans::Finding& finding, Bytes good, Bytes step);
   void checkPlacement(const Layout& layout);
   void confirmPerThread(const Layout& layout, std::vector<plans::Finding>& found);
   [[nodiscard]] bool isNews(const plans::Finding& finding) const;
@@ -45,6 +47,7 @@ class SizeWalk {
 
   Inquiry& inquiry_;
   std::priority_queue<Progression, std::vector<Progression>, std::greater<>> open_;
+  std::optional<Bytes> coveredUpTo_;
   std::size_t perThreadNodes_ = 0;
   std::set<Pattern>
       doubted_;  ///< Seen block by block, and refuted thread by thread at a size that busies all.

@@ -27,10 +27,10 @@ class Explanation {
         finding_(finding),
         first_(conflict.earlier),
         second_(conflict.later),
-        owner_(ownerOf(conflict.region.space)) {}
+        owner_(ownerOf(conflict.region.space)),
+        readCameTooEarly_(conflict.readCameTooEarly) {}
 
   void write() {
-    finding_.seen = describe(trace_, graph_[second_.byCaller() ? first_.node : second_.node].step.moment);
     if (finding_.kind == Kind::Race) {
       explainRace();
     } else if (finding_.kind == Kind::WeakOrder) {
@@ -38,6 +38,7 @@ class Explanation {
     } else {
       explainLaunch();
     }
+    finding_.seen = describe(trace_, graph_[second_.byCaller() ? first_.node : second_.node].step.moment);
     finding_.locations.insert(finding_.locations.begin(), locate(first_));
     finding_.locations.push_back(locate(second_));
     if (first_.byCaller()) std::swap(finding_.locations.front(), finding_.locations.back());
@@ -49,7 +50,8 @@ class Explanation {
     if (!explainWithinBlock() && !explainProxy() && !explainMissingJoin()) {
       std::swap(first_, second_);
       if (!explainProxy() && !explainMissingJoin()) {
-        if (second_.writes != 0) std::swap(first_, second_);
+        const int lead = iterationOf(second_) - iterationOf(first_);
+        if (lead != 0 ? lead < 0 : !readCameTooEarly_) std::swap(first_, second_);
         explainMissingSync();
       }
     }
@@ -131,7 +133,9 @@ class Explanation {
     for (std::size_t r = 0; r < receivers.size(); ++r) {
       for (std::size_t s = 0; s < senders.size(); ++s) {
         if ((r == 0 && s == 0) || !trace_.ordering.precedes({senders[s]}, receivers[r])) continue;
-        describeMissingJoin(trace_.ordering.path({senders[s]}, receivers[r]), s > 0, r > 0);
+        std::vector<NodeId> path = trace_.ordering.path({senders[s]}, receivers[r]);
+        if (path.empty()) path = {senders[s], receivers[r]};
+        describeMissingJoin(path, s > 0, r > 0);
         return true;
       }
     }
@@ -139,7 +143,6 @@ class Explanation {
   }
 
   void describeMissingJoin(const std::vector<NodeId>& path, bool beforeSend, bool afterReceive) {
-    if (path.empty()) return describeMissingJoin({first_.node, second_.node}, beforeSend, afterReceive);
     const NodeId sender = path.front();
     const auto waits = [&](NodeId node) {
       return graph_[node].step.primitive != kNoPrimitive && graph_[node].role != Role::Count &&
@@ -150,7 +153,7 @@ class Explanation {
     std::vector<std::string> edits;
     if (beforeSend) {
       const auto thread = indexOf(graph_[sender].step.thread);
-      if (trace_.primitiveOf(sender).op != trace_.primitiveOf(second_.node).op)
+      if (second_.byCaller() || trace_.primitiveOf(sender).op != trace_.primitiveOf(second_.node).op)
         finding_.locations.push_back(
             {trace_.siteOf(sender),
              fmt::format("thread {} does this without waiting for the others", thread)});
@@ -182,6 +185,15 @@ class Explanation {
       finding_.why = "no chain of dependencies and messages leads from either step to the other";
       finding_.help = fmt::format(R"(set hasdep="1" at {}, and depid="{}" deps="{}" at {})",
                                   placeOf(program_, from), from.block, from.op, placeOf(program_, to));
+    } else if (from.bodyOp >= 0 && to.bodyOp >= 0 && iterationOf(first_) != iterationOf(second_)) {
+      finding_.why = fmt::format(
+          "iteration {} of one pipeline uses the bytes of iteration {} of the other, and nothing keeps it "
+          "from running that far ahead",
+          iterationOf(second_), iterationOf(first_));
+      finding_.help = fmt::format(
+          "hold it back with a semaphore of init_value {}: acquire it before {}, and release it once {} is "
+          "known to be done",
+          iterationOf(second_) - iterationOf(first_), placeOf(program_, to), placeOf(program_, from));
     } else if (from.rank != to.rank) {
       finding_.why = "no chain of signals and waits leads from either op to the other";
       finding_.help = fmt::format("signal from rank {} and wait on rank {}, {}, with a nop on each side",
@@ -253,6 +265,10 @@ class Explanation {
     finding_.help += kOrAllowLaunch;
   }
 
+  [[nodiscard]] int iterationOf(Access access) const {
+    return program_.lockstep ? 0 : static_cast<int>(graph_[access.node].step.moment.iteration);
+  }
+
   [[nodiscard]] std::string insertNop(NodeId before) const {
     return fmt::format(R"(insert {{"name": "nop"}} before {})", placeOf(program_, trace_.siteOf(before)));
   }
@@ -301,6 +317,7 @@ class Explanation {
   Access first_;
   Access second_;
   Rank owner_;
+  bool readCameTooEarly_;
 };
 
 using OpPair = std::pair<plans::OpId, plans::OpId>;

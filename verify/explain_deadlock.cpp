@@ -187,7 +187,7 @@ class Diagnosis {
   }
 
   [[nodiscard]] Finding cycle(std::span<const Stall* const> stalls) const {
-    constexpr std::size_t kShown = 4;
+    constexpr std::size_t kShown = 32;
     Finding finding{.message = stalls.size() == 1
                                    ? "a block waits for something that it does only afterwards"
                                    : fmt::format("{} blocks wait for each other in a cycle", stalls.size()),

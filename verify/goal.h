@@ -14,7 +14,7 @@ struct Goal {
   std::optional<std::uint32_t> parameter;  ///< The root, or the stride of a send/receive.
 };
 
-/// `in-place broadcast from rank 0`
+/// `in-place broadcast on 4 ranks with root 0`
 [[nodiscard]] std::string describe(const plans::Program& program, const Goal& goal);
 
 /// At `position`, the value must be `source`'s input there, or the sum of all inputs if it names none.

@@ -129,7 +129,12 @@ void Memory::store(Cell& cell, Access access, const Region& region, const Value&
     cell.now.copies = links_.add({access, cell.now.copies});
     return;
   }
+  const std::size_t known = trace_.conflicts.size();
   overwrite(cell.now, access, region);
+  if (cell.launch != launch || trace_.terms[cell.value.term].kind == TermKind::Undefined) {
+    for (Conflict& conflict : std::span(trace_.conflicts).subspan(known))
+      conflict.readCameTooEarly = conflict.earlier.writes == 0;
+  }
   cell = {value, {access}, cell.now, launch, holdsPacket || (cell.launch == launch && cell.heldPacket)};
 }
 

@@ -2,8 +2,14 @@
 // rates. So the wait of iteration i takes the post of iteration i - d, for a lag d that the trip count n does
 // not change, and the order between two iterations depends only on their distance, unless one is near an end
 // of the loop. A shortest path or a wait cycle crosses each counter at most once, so "near" is at most D, the
-// sum of the lags. Every n above 2 D + 2 therefore looks like 2 D + 3. A scratch ring of R columns adds
-// conflicts between iterations i and i + R, for which the same holds from n = R on.
+// sum of the lags, and every n above 2 D + 2 looks like 2 D + 3.
+//
+// Where lags come from initial values alone, none is negative and no op outside a loop stands in for an
+// iteration. More trips then only add paths, so a race shows at the fewest trips that have its conflict, and
+// a deadlock at the most: the trip counts in between need no run.
+//
+// A scratch ring of R columns adds conflicts between iterations i and i + R, for which all this holds from
+// n = R on.
 #include "verify/pipelines.h"
 
 #include <algorithm>
@@ -62,25 +68,32 @@ Census takeCensus(const plans::Program& program) {
   return census;
 }
 
-// D, if the loops keep step with each other.
-std::optional<std::int64_t> sumOfLags(const plans::Program& program) {
+struct Lags {
+  std::int64_t sum = 0;
+  bool fromInitialValuesAlone = true;
+};
+
+// Nothing unless the loops keep step with each other.
+std::optional<Lags> findLags(const plans::Program& program) {
   const Census census = takeCensus(program);
-  std::int64_t lags = 0;
+  Lags lags;
   const auto keepStep = [&](const Users& users, std::int64_t initial, bool isCounter) {
     const auto inLoops = [](const auto& user) { return !user.second.perIteration.empty(); };
     if (std::ranges::none_of(users, inLoops)) return true;
     const std::vector<std::int64_t> rates = users.begin()->second.rates();
-    std::int64_t outside = initial;
+    std::int64_t outside = std::abs(initial);
     for (const auto& [user, usage] : users) {
       if (usage.rates() != rates) return false;
       outside += usage.outsideLoops;
+      lags.fromInitialValuesAlone &= usage.outsideLoops == 0;
     }
-    lags += (outside + std::ranges::min(rates) - 1) / std::ranges::min(rates);
+    lags.fromInitialValuesAlone &= initial >= 0;
+    lags.sum += (outside + std::ranges::min(rates) - 1) / std::ranges::min(rates);
     return !isCounter || (users.size() == 2 &&
                           std::get<bool>(users.begin()->first) != std::get<bool>(users.rbegin()->first));
   };
   for (const auto& [counter, users] : census.counters) {
-    if (!keepStep(users, std::abs(program.counters[counter].initial), true)) return std::nullopt;
+    if (!keepStep(users, program.counters[counter].initial, true)) return std::nullopt;
   }
   for (const auto& [barrier, users] : census.barriers) {
     if (!keepStep(users, 0, false)) return std::nullopt;
@@ -95,7 +108,7 @@ std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& r
     return std::holds_alternative<plans::Repeat>(primitive.action);
   };
   if (program.lockstep || std::ranges::none_of(program.primitives, repeats)) return {{range}};
-  const std::optional<std::int64_t> lags = program.columns ? sumOfLags(program) : std::nullopt;
+  const std::optional<Lags> lags = program.columns ? findLags(program) : std::nullopt;
   if (!lags) return {{range, true}};
 
   const plans::Columns& columns = *program.columns;
@@ -103,7 +116,8 @@ std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& r
       std::min(columns.columnBytes.count, kLargestMessage.count / columns.rowsPerMessage + 1) *
       columns.rowsPerMessage;
   const std::int64_t mostTrips = range.max.count / perTrip + 1;
-  const std::int64_t settled = std::min(2 * *lags + 3, mostTrips);
+  const std::int64_t settled = std::min(2 * std::min(lags->sum, mostTrips) + 3, mostTrips);
+  const std::int64_t dense = lags->fromInitialValuesAlone ? 3 : settled;
   std::vector<Window> windows;
   const auto add = [&](std::int64_t firstTrips, std::int64_t lastTrips, bool endless) {
     const Bytes covered = windows.empty() ? Bytes{range.min.count - 1} : windows.back().sizes.max;
@@ -115,13 +129,14 @@ std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& r
 
   const std::int64_t fewestTrips = (range.min.count + perTrip - 1) / perTrip;
   const std::int64_t wrap = columns.tripsWrapAt.value_or(mostTrips + 1);
-  add(fewestTrips, std::max(fewestTrips + 1, settled), false);
-  if (columns.ringColumns && *columns.ringColumns < wrap) {
-    const std::int64_t ring = *columns.ringColumns;
-    add(ring, ring, false);
-    add(ring + 1, columns.ringKeepsColumns ? ring + settled : mostTrips, !columns.ringKeepsColumns);
-  }
-  add(wrap, mostTrips, true);
+  const std::int64_t ring = std::min(columns.ringColumns.value_or(wrap), wrap);
+  const std::int64_t regularUpTo = columns.ringKeepsColumns ? wrap - 1 : std::min(ring, wrap - 1);
+  const std::int64_t longest = std::min({settled, regularUpTo - 1, mostTrips - 1});
+  add(fewestTrips, std::min(std::max(fewestTrips + 1, dense), regularUpTo), false);
+  if (longest < ring) add(longest, longest + 1, false);
+  if (ring < wrap) add(ring, std::min(ring + dense, regularUpTo), false);
+  add(longest, longest + 1, false);
+  add(regularUpTo + 1, mostTrips, true);
   return windows;
 }
 

@@ -67,6 +67,8 @@ void nameCauses(const plans::Plan& plan, const Program& program, const Options& 
       known->second += "; the plan's plain meaning has no such fault";
     }
     finding.cause = known->second;
+    if (!finding.cause.empty())
+      finding.help = "avoid that behaviour, or use a runtime without it; or else " + finding.help;
   }
 }
 
@@ -96,10 +98,17 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
                                .help = "widen the range to a size that divides evenly into chunks"});
   }
   if (options.sizes.empty()) {
+    if (complete && windows.size() == 1 && !program.columns && hasError(walk.findings) &&
+        walk.largestFaulty.count < range.max.count / 2)
+      proof.notes.push_back(fmt::format(
+          "no size above {} has a fault; a higher minimum size would keep the plan from the others",
+          toString(walk.largestFaulty)));
     if (!complete && !hasError(walk.findings))
       range = plans::SizeRange::within(range.min, Bytes{walk.stoppedAt.count - 1}, range.step);
     stateRange(range, walk, proof);
   }
+  if (std::ranges::find(walk.findings, plans::Kind::Race, &Finding::kind) != walk.findings.end())
+    proof.notes.emplace_back("the result is not judged at the sizes that have a race");
   proof.goal = describe(program, inquiry.goal);
   nameCauses(plan, program, options, walk.findings);
   proof.findings.insert(proof.findings.end(), walk.findings.begin(), walk.findings.end());

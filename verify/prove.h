@@ -58,7 +58,7 @@ struct Proof {
   std::optional<plans::SizeRange> range;
   std::vector<Bytes> sizes;
   std::string sizesInWords;            ///< `multiples of 64 B up to 2 GiB`
-  std::string goal;                    ///< `in-place broadcast from rank 0`, with whatever was inferred.
+  std::string goal;                    ///< `in-place broadcast on 4 ranks with root 0`
   std::vector<std::string> assumes;    ///< Clauses, in lower case and without a full stop.
   std::vector<std::string> undecided;  ///< Why there is no proof, where faults do not say it.
   std::vector<std::string> notes;      ///< Such as a size that was asked for and is not admitted.

@@ -66,8 +66,9 @@ struct Conflict {
   Access earlier;
   Access later;
   Region region;
-  std::vector<Access> standIns;  ///< It is enough that one of these precedes `later`.
-  bool samePacket = false;       ///< Harmless in any order.
+  std::vector<Access> standIns;   ///< It is enough that one of these precedes `later`.
+  bool samePacket = false;        ///< Harmless in any order.
+  bool readCameTooEarly = false;  ///< `earlier` read bytes that this launch had not written.
 };
 
 /// The reader's load returned what the writer stored.

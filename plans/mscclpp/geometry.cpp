@@ -136,9 +136,10 @@ Expr Geometry::chunkStart(Rank rank, std::int64_t index) {
   const std::int64_t perGroup = geometry.basisChunks / groups;
   const Expr units = max(geometry.basisBytes / (plan_.alignment.count * groups), exprs_.constant(1));
   const std::int64_t inGroup = index % perGroup;
-  const Expr within = inGroup != 0 && program_.deviates(Deviation::UnevenTailDropped)
-                          ? units / perGroup * inGroup
-                          : evenCut(units, perGroup, inGroup, !program_.runtime.isIdeal);
+  const Expr within =
+      inGroup != 0 && program_.deviates(Deviation::UnevenTailDropped)
+          ? units / perGroup * inGroup
+          : evenCut(units, perGroup, inGroup, inGroup > 0 && program_.deviates(Deviation::ChunkOffsetsWrap));
   return (units * (index / perGroup) + within) * plan_.alignment.count;
 }
 
