@@ -204,10 +204,12 @@ void dropOrdered(const Trace& trace, std::vector<std::size_t>& open, CauseOf cau
 }  // namespace
 
 std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool progressPublishes) {
-  Dependence dependence(trace, conflict);
+  const Rank owner = ownerOf(conflict.region.space);
+if (conflict.samePacket && inProgramOrder(trace, conflict.earlier, conflict.later, owner)) return {};
+Dependence dependence(trace, conflict);
   if (dependence.follow(conflict.earlier, effectOf(trace, conflict.earlier, progressPublishes))) return {};
   for (const Access standIn : conflict.standIns) {
-    if (inProgramOrder(trace, standIn, conflict.later, ownerOf(conflict.region.space)) ||
+    if (inProgramOrder(trace, standIn, conflict.later, owner) ||
         dependence.follow(standIn, effectOf(trace, standIn, progressPublishes))) {
       return {};
     }

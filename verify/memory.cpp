@@ -123,7 +123,7 @@ void Memory::store(Cell& cell, Access access, const Region& region, const Value&
   const bool holdsPacket = cell.launch == launch && cell.value.packets;
   if (holdsPacket && value == cell.value && trace_.terms[value.term].pure) {
     Conflict copy{cell.now.writer, access, region,
-                  standInsFor({.readers = cell.now.readers, .seen = cell.now.seen}), true};
+                  standInsFor({.readers = cell.now.readers}), true};
     trace_.conflicts.push_back(std::move(copy));
     overwrite(cell.before, access, region);
     cell.now.copies = links_.add({access, cell.now.copies});
@@ -150,7 +150,7 @@ std::vector<Access> Memory::standInsFor(const History& history) const {
   std::vector<Access> standIns;
   for (LinkId link = history.copies; link != LinkId::None; link = links_[link].next)
     standIns.push_back(links_[link].access);
-  for (LinkId link = history.readers; history.seen && link != LinkId::None; link = links_[link].next) {
+  for (LinkId link = history.readers; link != LinkId::None; link = links_[link].next) {
     if (trace_.polls(links_[link].access)) standIns.push_back(links_[link].access);
   }
   return standIns;
