@@ -1,12 +1,15 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(PLANVERIFY_CORPUS ${PROJECT_SOURCE_DIR}/../shared/corpus CACHE PATH "Real plans and published timings")
+
 # Defines the test program NAME_test. Tests read the corpus in place and skip without it.
 function(planverify_test name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES")
   add_executable(${name}_test ${ARG_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O1)
+  target_compile_definitions(${name}_test PRIVATE CORPUS_DIR="${PLANVERIFY_CORPUS}")
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 

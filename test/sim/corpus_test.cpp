@@ -3,9 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <numeric>
 #include <sstream>
@@ -14,6 +12,7 @@
 #include "plans/lower.h"
 #include "plans/read.h"
 #include "sim/simulate.h"
+#include "test/corpus.h"
 #include "test/sim/kernels.h"
 
 namespace planverify::sim::test {
@@ -22,50 +21,13 @@ namespace {
 using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
-class Corpus : public testing::Test {
- protected:
-  void SetUp() override {
-    if (!fs::is_directory(root)) GTEST_SKIP() << "there is no corpus at " << root;
-  }
-  const fs::path root{CORPUS_DIR};
-};
-
-std::shared_ptr<const plans::Source> load(const fs::path& file) {
-  if (file.extension() != ".xz" && file.extension() != ".gz") return plans::Source::load(file);
-  const std::string command =
-      fmt::format("{} -dc '{}'", file.extension() == ".xz" ? "xz" : "gzip", file.string());
-  FILE* const pipe = popen(command.c_str(), "r");
-  if (pipe == nullptr) throw std::runtime_error("cannot run " + command);
-  std::string text;
-  std::array<char, 65'536> buffer{};
-  while (const std::size_t count = std::fread(buffer.data(), 1, buffer.size(), pipe))
-    text.append(buffer.data(), count);
-  if (pclose(pipe) != 0) throw std::runtime_error(command + " failed");
-  return std::make_shared<const plans::Source>(file, std::move(text));
-}
+using planverify::test::load;
+using planverify::test::readTable;
+using planverify::test::Row;
+using Corpus = planverify::test::CorpusTest;
 
 plans::Program programOf(const fs::path& file, const plans::LowerOptions& options = {}) {
   return plans::lower(plans::readPlan(load(file)), options);
-}
-
-using Row = std::map<std::string, std::string>;
-
-std::vector<Row> readTable(const fs::path& file) {
-  std::ifstream in(file);
-  std::vector<std::string> columns;
-  std::vector<Row> rows;
-  for (std::string line; std::getline(in, line);) {
-    std::vector<std::string> cells;
-    std::istringstream split(line);
-    for (std::string cell; std::getline(split, cell, '\t');) cells.push_back(cell);
-    if (columns.empty()) {
-      columns = cells;
-      continue;
-    }
-    Row& row = rows.emplace_back();
-    for (std::size_t i = 0; i < std::min(cells.size(), columns.size()); ++i) row[columns[i]] = cells[i];
-  }
-  return rows;
 }
 
 /// Nothing if the plan stalls.
