@@ -11,6 +11,7 @@
 #include "test/oracle/oracle.h"
 #include "test/oracle/random_case.h"
 #include "test/verify/proving.h"
+#include "verify/pipelines.h"
 
 namespace planverify::test {
 namespace {
@@ -21,6 +22,39 @@ using verify::Verdict;
 std::uint64_t fromEnvironment(const char* name, std::uint64_t otherwise) {
   const char* value = std::getenv(name);
   return value != nullptr ? std::stoull(value) : otherwise;
+}
+
+// The oracle follows the first generation's offset formula as it stands, also where it wraps.
+plans::Runtime oracleRuntime() {
+  plans::Runtime runtime = plans::idealRuntime();
+  runtime.deviations.add(plans::Deviation::ChunkOffsetsWrap);
+  return runtime;
+}
+
+struct Subject {
+  Subject(const std::string& text, const std::optional<plans::Runtime>& runtime)
+      : plan(readText(text)), program(plans::lower(plan, {runtime})) {}
+
+  [[nodiscard]] verify::Proof prove(const verify::Options& options) const { return verify::prove(plan, program, options); }
+
+  // Pipelines with no induction take one run for each trip count, so their range is cut short.
+  [[nodiscard]] verify::Proof proveAllSizes(Bytes typical) {
+    if (verify::windowsFor(program, program.sizes).front().endless)
+      program.sizes = plans::SizeRange::within(program.sizes.min, Bytes{8 * typical.count}, program.sizes.step);
+    return prove({});
+  }
+
+  plans::Plan plan;
+  plans::Program program;
+};
+
+std::optional<Bytes> smallestFailing(const verify::Proof& proof) {
+  std::optional<Bytes> smallest;
+  for (const plans::Finding& finding : proof.findings) {
+    if (finding.severity == plans::Severity::Error && finding.minBytes)
+      smallest = std::min(smallest.value_or(kLargestMessage), *finding.minBytes);
+  }
+  return smallest;
 }
 
 class Differential : public testing::Test {
@@ -54,7 +88,7 @@ class Differential : public testing::Test {
       ++tally_["beyond the oracle"];
     } else if (proof.verdict == Verdict::Undecided) {
       ++tally_["undecided"];
-      if (std::getenv("SHOW")) ADD_FAILURE() << proof.undecided.front();
+      
     } else {
       ++tally_[faultyAtSize ? "faulty" : "proved"];
       EXPECT_EQ(faultyAtSize, judgement->faulty())
@@ -65,7 +99,7 @@ class Differential : public testing::Test {
 
   void compareAtOneSize(std::uint64_t quickSeeds, Engine engine) {
     forEachCase(quickSeeds, [&](const std::string& text, Bytes size) {
-      const verify::Proof proof = proveText(text, {"ideal", {.sizes = {size}, .engine = engine}});
+      const verify::Proof proof = Subject(text, oracleRuntime()).prove({.sizes = {size}, .engine = engine});
       compare(text, size, proof, proof.verdict == Verdict::Faulty);
     });
     expectMostDecided();
@@ -98,25 +132,40 @@ TEST_F(Differential, GraphEngineAgreesWithTheOracle) { compareAtOneSize(2000, En
 
 TEST_F(Differential, Z3EngineAgreesWithTheOracle) { compareAtOneSize(150, Engine::Z3); }
 
-// The oracle must fault the smallest failing size, and pass every other size that the proof passes.
+// The oracle must fault the smallest failing size, and pass the sizes below it.
 TEST_F(Differential, VerdictsForAllSizesAgreeWithTheOracle) {
-  forEachCase(150, [&](const std::string& text, Bytes size) {
-    const verify::Proof proof = proveText(text, {"ideal"});
-    std::optional<Bytes> smallestFailing;
-    for (const plans::Finding& finding : proof.findings) {
-      if (finding.severity == plans::Severity::Error && finding.minBytes)
-        smallestFailing = std::min(smallestFailing.value_or(kLargestMessage), *finding.minBytes);
-    }
-    if (proof.verdict == Verdict::Faulty && !smallestFailing) return;
-    const bool withinReach =
-        smallestFailing && (text.starts_with('<') || smallestFailing->count <= 4 * size.count);
-    if (withinReach) compare(text, *smallestFailing, proof, true);
+  forEachCase(200, [&](const std::string& text, Bytes size) {
+    Subject subject(text, oracleRuntime());
+    const verify::Proof proof = subject.proveAllSizes(size);
+    const std::optional<Bytes> failing = smallestFailing(proof);
+    if (proof.verdict == Verdict::Faulty && !failing) return;
+    if (failing && (subject.program.lockstep || failing->count <= 4 * size.count)) compare(text, *failing, proof, true);
     for (const Bytes other : {Bytes{size.count / 2}, size, Bytes{3 * size.count}}) {
-      if (proof.range && proof.range->contains(other) && other < smallestFailing.value_or(kLargestMessage))
+      if (proof.range && proof.range->contains(other) && other < failing.value_or(kLargestMessage))
         compare(text, other, proof, false);
     }
   });
   expectMostDecided();
+}
+
+// On the real runtimes too, where the oracle does not reach: affine arithmetic and induction against plain runs.
+TEST_F(Differential, VerdictsForAllSizesAgreeWithThoseForOneSize) {
+  std::size_t compared = 0;
+  forEachCase(100, [&](const std::string& text, Bytes size) {
+    Subject subject(text, std::nullopt);
+    const std::optional<Bytes> failing = smallestFailing(subject.proveAllSizes(size));
+    const auto failsAt = [&](Bytes one) { return smallestFailing(subject.prove({.sizes = {one}})).has_value(); };
+    EXPECT_TRUE(!failing || failsAt(*failing)) << "the prover says it fails from " << failing->count;
+    const plans::SizeRange& range = subject.program.sizes;
+    const std::int64_t reach = subject.program.lockstep ? range.max.count : 40 * size.count;
+    for (std::int64_t steps = 1; steps * range.step.count <= reach; steps += 1 + steps * 3 / 7) {
+      const Bytes one{steps * range.step.count};
+      if (!range.contains(one) || !subject.program.loadsAt(one) || one >= failing.value_or(kLargestMessage)) continue;
+      EXPECT_FALSE(failsAt(one)) << "the prover says it is right at " << one.count;
+      ++compared;
+    }
+  });
+  EXPECT_GT(compared, 500U);
 }
 
 }  // namespace

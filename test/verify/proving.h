@@ -17,8 +17,12 @@ struct Request {
   verify::Options options;
 };
 
+inline plans::Plan readText(std::string text) {
+  return plans::readPlan(std::make_shared<const plans::Source>("plan", std::move(text)));
+}
+
 inline verify::Proof proveText(std::string text, const Request& request = {}) {
-  const plans::Plan plan = plans::readPlan(std::make_shared<const plans::Source>("plan", std::move(text)));
+  const plans::Plan plan = readText(std::move(text));
   plans::LowerOptions lowering;
   if (!request.runtime.empty()) lowering.runtime = plans::runtimeNamed(request.runtime);
   return verify::prove(plan, plans::lower(plan, lowering), request.options);
