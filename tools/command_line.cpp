@@ -173,14 +173,29 @@ void addTimingOptions(CLI::App& command, TimingRequest& timing) {
 }
 
 void addRecipeOptions(CLI::App& command, plans::gen::Recipe& recipe) {
-  using plans::gen::Algorithm;
-  addOption(command, "ALGORITHM", "", "ring or allpairs", [&](std::string typed) {
-    std::erase(typed, '-');
-    recipe.algorithm = choose<Algorithm>(typed, {nameOf(Algorithm::Ring), nameOf(Algorithm::AllPairs)});
+  addOption(command, "ALGORITHM", "", listed(plans::gen::algorithmNames()), [&](const std::string& typed) {
+    const auto algorithm = plans::gen::algorithmNamed(typed);
+    if (!algorithm) refuseChoice(typed, plans::gen::algorithmNames());
+    recipe.algorithm = *algorithm;
   })->required();
   addOption(command, "--collective", "NAME",
-            "allreduce (default), allgather, reducescatter or, for allpairs, alltoall",
+            "allreduce, allgather, reducescatter or alltoall (default: the first that the algorithm has)",
             [&](const std::string& typed) { recipe.collective = parseCollective(typed); });
+  const auto addCount = [&](const std::string& name, const std::string& help,
+                            std::optional<std::int32_t>& count) {
+    addOption(command, name, "N", help, [&count](const std::string& typed) {
+      count = static_cast<std::int32_t>(parseCount(typed, 1, plans::input_limits::kRanks));
+    });
+  };
+  addCount("--instances,--blocks",
+           "Parallel copies, each with a share of the data (default: 1); a kernel's blocks",
+           recipe.instances);
+  addCount("--threads", "Threads per block, in JSON (default: 1024, or the kernel's)", recipe.threads);
+  addCount("--ranks-per-node", "Where one node ends (default: 8)", recipe.ranksPerNode);
+  addOption(command, "--channels", "memory|port|mixed", "In JSON; mixed has ports only between nodes",
+            [&](const std::string& typed) {
+              recipe.channels = choose<plans::gen::Channels>(typed, {"memory", "port", "mixed"});
+            });
   addOption(command, "--ranks", "N", fmt::format("How many ranks (default: {})", recipe.ranks),
             [&](const std::string& typed) {
               recipe.ranks = static_cast<std::int32_t>(parseCount(typed, 1, plans::input_limits::kRanks));
@@ -289,7 +304,7 @@ class CommandLine {
   }
 
   void addGenerateCommand() {
-    CLI::App& gen = addCommand("gen", "Write a ring or all-pairs plan");
+    CLI::App& gen = addCommand("gen", "Write a plan of a well-known algorithm");
     addRecipeOptions(gen, generate_.recipe);
     addOption(gen, "-o,--output", "FILE", "Where to write it (default: standard output)",
               [this](const std::string& typed) {
@@ -299,6 +314,8 @@ class CommandLine {
       if (gen.count("--format") == 0 && generate_.file && generate_.file->extension() == ".xml") {
         generate_.recipe.format = plans::Format::Xml;
       }
+      if (gen.count("--collective") == 0)
+        generate_.recipe.collective = collectivesOf(generate_.recipe.algorithm).front();
       request_ = generate_;
     });
   }

@@ -11,25 +11,24 @@
 namespace planverify::plans::gen {
 namespace {
 
-void checkRecipe(const Recipe& recipe) {
-  if (recipe.ranks < 1 || recipe.ranks > input_limits::kRanks) {
-    throw std::invalid_argument(
-        fmt::format("a plan has from 1 to {} ranks, not {}", input_limits::kRanks, recipe.ranks));
-  }
-  const bool ring = recipe.algorithm == Algorithm::Ring;
-  if (!Schedule(recipe, 0).reduces() && recipe.collective != Collective::AllGather &&
-      (ring || recipe.collective != Collective::AllToAll)) {
-    throw std::invalid_argument(
-        fmt::format("there is no {} {}; choose from allreduce, allgather, reducescatter{}",
-                    nameOf(recipe.algorithm), nameOf(recipe.collective), ring ? "" : ", alltoall"));
-  }
-  if (recipe.protocol == Protocol::LL128 && recipe.format == Format::Json) {
-    throw std::invalid_argument("MSCCL++ has no LL128; choose LL, or XML");
-  }
+msccl::Gpu xmlRank(const Schedule& schedule) {
+  const Settings& recipe = schedule.recipe();
+  msccl::Gpu gpu = recipe.inRounds                       ? xml::inRounds(schedule)
+                   : recipe.algorithm == Algorithm::Ring ? xml::ring(schedule)
+                                                         : xml::allPairs(schedule);
+  xml::addInstances(gpu, schedule);
+  return gpu;
 }
 
-msccl::Gpu xmlRank(const Schedule& schedule) {
-  return schedule.recipe().algorithm == Algorithm::Ring ? xml::ring(schedule) : xml::allPairs(schedule);
+json::RankPlan jsonRank(const Schedule& schedule) {
+  const Settings& recipe = schedule.recipe();
+  json::RankPlan plan = recipe.blocks > 0                     ? json::kernel(schedule)
+                        : recipe.inRounds                     ? json::inRounds(schedule)
+                        : recipe.algorithm == Algorithm::Ring ? json::ring(schedule)
+                                                              : json::allPairs(schedule);
+  if (recipe.blocks > 0 || recipe.inRounds) json::cutLongBlocks(plan);
+  json::addInstances(plan, schedule);
+  return plan;
 }
 
 struct RankText {
@@ -44,19 +43,15 @@ RankText rankText(const Schedule& schedule) {
     for (const msccl::ThreadBlock& block : gpu.blocks) ops += std::ssize(block.steps);
     return {xml::textOf(gpu, schedule), ops};
   }
-  const json::RankPlan plan =
-      schedule.recipe().algorithm == Algorithm::Ring ? json::ring(schedule) : json::allPairs(schedule);
+  const json::RankPlan plan = jsonRank(schedule);
   for (const json::Block& block : plan.blocks) ops += std::ssize(block);
   return {json::textOf(plan, schedule), ops};
 }
 
 }  // namespace
 
-std::string_view nameOf(Algorithm algorithm) { return algorithm == Algorithm::Ring ? "ring" : "allpairs"; }
-
 void write(const Recipe& recipe, const std::function<void(std::string_view)>& sink) {
-  checkRecipe(recipe);
-  // All ranks have the same shape, and the last has the longest numbers.
+  // Ranks have much the same shape, and the last has the longest numbers.
   const Schedule last(recipe, recipe.ranks - 1);
   const RankText sample = rankText(last);
   if (sample.ops * recipe.ranks > input_limits::kOps ||
@@ -66,7 +61,7 @@ void write(const Recipe& recipe, const std::function<void(std::string_view)>& si
         sample.ops * recipe.ranks, std::ssize(sample.text) * recipe.ranks / kMiB, input_limits::kOps));
   }
   sink(recipe.format == Format::Xml ? xml::head(last) : json::head(last));
-  for (std::int32_t rank = 0; rank < recipe.ranks; ++rank) sink(rankText({recipe, rank}).text);
+  for (std::int32_t rank = 0; rank < recipe.ranks; ++rank) sink(rankText(last.ofRank(rank)).text);
   sink(recipe.format == Format::Xml ? xml::kTail : json::kTail);
 }
 
@@ -77,13 +72,13 @@ std::string generate(const Recipe& recipe) {
 }
 
 std::optional<std::string> whyOnlyIdeal(const Recipe& recipe) {
-  checkRecipe(recipe);
-  if (recipe.format == Format::Json) return std::nullopt;  // MSCCL++ limits each block, but not their number.
-  // All ranks have the same shape, so one stands for the rest.
   const Schedule schedule(recipe, 0);
+  if (recipe.format == Format::Json) return std::nullopt;  // MSCCL++ limits each block, but not their number.
   msccl::Plan plan = xml::settings(schedule);
   plan.gpus.resize(recipe.ranks);
-  plan.gpus.front() = xmlRank(schedule);
+  // No rank has more to do than the first or, in a tree, one of the next few.
+  for (std::int32_t rank = 0; rank < std::min(recipe.ranks, 8); ++rank)
+    plan.gpus[idAt<Rank>(rank)] = xmlRank(schedule.ofRank(rank));
   std::optional<std::string> firstReason;
   for (const Runtime& runtime : runtimes()) {
     if (runtime.format != Format::Xml) continue;

@@ -11,10 +11,18 @@
 
 namespace planverify::plans::gen::json {
 
-/// One chunk, of this rank or of a peer.
+/// Chunks of this rank, of a peer or, in a switch op, of every rank.
 struct Operand {
   Place place;
   std::optional<std::int32_t> peer;
+  std::int32_t count = 1;
+  bool multicast = false;
+};
+
+/// One of several blocks' parts of each operand.
+struct Slice {
+  std::int32_t index = 0;
+  std::int32_t count = 1;
 };
 
 /// Both ends must use the same lanes between them.
@@ -30,7 +38,15 @@ struct Op {
   std::vector<Operand> targets;
   std::vector<Channel> channels;
   std::optional<std::int32_t> semaphore;
+  bool viaPort = false;  ///< Of its channels, and of its peers' operands.
+  Slice slice;
+  std::int32_t barrierBlocks = 0;
+  Bytes pipelineUnit;  ///< A pipeline runs over one chunk.
+  std::vector<Op> body;
 };
+
+/// The shortest list of operands or channels that any release allows an op.
+inline constexpr std::size_t kEntriesPerOp = 8;
 
 using Block = std::vector<Op>;
 
@@ -43,6 +59,14 @@ struct RankPlan {
 
 [[nodiscard]] RankPlan ring(const Schedule& schedule);
 [[nodiscard]] RankPlan allPairs(const Schedule& schedule);
+[[nodiscard]] RankPlan inRounds(const Schedule& schedule);
+[[nodiscard]] RankPlan kernel(const Schedule& schedule);
+
+/// Appends signals or waits, in as many ops as the channels need.
+void addSync(Block& block, mscclpp::Code code, const std::vector<Channel>& channels, bool viaPort);
+/// Continues a block that overflows the runtime's tables in another, behind a semaphore.
+void cutLongBlocks(RankPlan& plan);
+void addInstances(RankPlan& plan, const Schedule& schedule);
 
 /// The file is the head, each rank's text and the tail. An op takes one line.
 [[nodiscard]] std::string head(const Schedule& schedule);

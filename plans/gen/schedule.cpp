@@ -14,7 +14,12 @@ std::vector<std::int32_t> Schedule::peers() const {
 bool Schedule::reduces() const { return sharesSums() || recipe_.collective == Collective::ReduceScatter; }
 
 std::int32_t Schedule::chunksOf(Buffer buffer) const {
-  return shareBuffer(recipe_.collective) == buffer ? 1 : recipe_.ranks;
+  return shareBuffer(recipe_.collective) == buffer ? recipe_.chunks / recipe_.ranks : recipe_.chunks;
+}
+
+Place Schedule::inInstance(Place place, std::int32_t instance, std::int32_t scratchChunks) const {
+  if (!keepsRanges()) return {place.buffer, place.index * recipe_.instances + instance};
+  return place + instance * (place.buffer == Buffer::Scratch ? scratchChunks : chunksOf(place.buffer));
 }
 
 std::vector<Hop> Schedule::ringHops() const {

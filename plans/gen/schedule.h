@@ -5,13 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "plans/gen/generate.h"
+#include "plans/gen/settings.h"
 
 namespace planverify::plans::gen {
 
 struct Place {
   Buffer buffer = Buffer::Input;
   std::int32_t index = 0;
+  [[nodiscard]] Place operator+(std::int32_t chunks) const { return {buffer, index + chunks}; }
+  friend bool operator==(const Place&, const Place&) = default;
 };
 
 /// One rank's part in passing a chunk round the ring.
@@ -23,12 +25,19 @@ struct Hop {
   bool sends = false;
 };
 
-/// The message has one chunk for each rank.
+/// Chunks are those of one instance.
 class Schedule {
  public:
-  Schedule(const Recipe& recipe, std::int32_t rank) : recipe_(recipe), rank_(rank) {}
+  /// Throws std::invalid_argument if there is no such plan.
+  Schedule(const Recipe& recipe, std::int32_t rank) : recipe_(settle(recipe)), rank_(rank) {}
 
-  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  [[nodiscard]] Schedule ofRank(std::int32_t rank) const {
+    Schedule other = *this;
+    other.rank_ = rank;
+    return other;
+  }
+
+  [[nodiscard]] const Settings& recipe() const { return recipe_; }
   [[nodiscard]] std::int32_t rank() const { return rank_; }
   [[nodiscard]] std::int32_t next() const { return wrapped(rank_ + 1); }
   [[nodiscard]] std::int32_t previous() const { return wrapped(rank_ - 1); }
@@ -42,6 +51,12 @@ class Schedule {
   [[nodiscard]] bool copiesOwnChunk() const { return !reduces() || recipe_.ranks == 1; }
 
   [[nodiscard]] std::int32_t chunksOf(Buffer buffer) const;
+  /// Where an instance has its copy of a place. Those of an algorithm that moves ranges of an allreduce lie
+  /// one after another; others take turns chunk by chunk, which keeps a rank's share together.
+  [[nodiscard]] Place inInstance(Place place, std::int32_t instance, std::int32_t scratchChunks) const;
+  [[nodiscard]] bool keepsRanges() const {
+    return recipe_.inRounds && (sharesSums() || recipe_.instances == 1);
+  }
   [[nodiscard]] Place input(std::int32_t chunk) const { return place(Buffer::Input, chunk); }
   [[nodiscard]] Place output(std::int32_t chunk) const { return place(Buffer::Output, chunk); }
 
@@ -56,7 +71,7 @@ class Schedule {
     return {buffer, chunk % chunksOf(buffer)};
   }
 
-  Recipe recipe_;
+  Settings recipe_;
   std::int32_t rank_;
 };
 

@@ -11,6 +11,10 @@ namespace planverify::plans::gen::xml {
 /// Every step moves one chunk, so no size splits it into more messages than a FIFO holds.
 [[nodiscard]] msccl::Gpu ring(const Schedule& schedule);
 [[nodiscard]] msccl::Gpu allPairs(const Schedule& schedule);
+/// A block for each peer and direction, so that no send holds up a receive.
+[[nodiscard]] msccl::Gpu inRounds(const Schedule& schedule);
+
+void addInstances(msccl::Gpu& gpu, const Schedule& schedule);
 
 /// The attributes of <algo>, and no ranks.
 [[nodiscard]] msccl::Plan settings(const Schedule& schedule);

@@ -65,6 +65,71 @@ TEST_P(GenAtRanks, IsProvedForEverySize) {
 // From 7 on, these put a last hop or a last peer on either side of the end of a block.
 INSTANTIATE_TEST_SUITE_P(Gen, GenAtRanks, testing::Values(1, 2, 3, 7, 8, 9, 12, 13, 16, 32, 33, 65));
 
+void expectProved(const Recipe& recipe) {
+  SCOPED_TRACE(testing::Message() << Schedule(recipe, 0).planName()
+                                  << (recipe.format == Format::Json ? ".json" : ".xml") << ", instances "
+                                  << recipe.instances.value_or(0) << ", channels "
+                                  << (recipe.channels ? int(*recipe.channels) : -1));
+  const Plan plan = readText(generate(recipe));
+  verify::Proof proof = verify::prove(plan, lower(plan), {});
+  EXPECT_EQ(proof.verdict, verify::Verdict::Proved) << testing::PrintToString(proof.undecided);
+  // In one phase, every rank adds for itself, in its own order.
+  if (recipe.algorithm == Algorithm::OnePhasePackets ||
+      recipe.algorithm == Algorithm::OnePhasePacketsTwoNodes)
+    std::erase_if(proof.findings, [](const Finding& finding) { return finding.kind == Kind::SumOrder; });
+  EXPECT_THAT(messagesOf(proof.findings), testing::IsEmpty());
+  EXPECT_TRUE(proof.range.has_value());
+}
+
+class GenOfAlgorithm : public testing::TestWithParam<Algorithm> {};
+
+TEST_P(GenOfAlgorithm, IsProvedInEveryForm) {
+  const Algorithm algorithm = GetParam();
+  for (const Collective collective : collectivesOf(algorithm)) {
+    for (const auto& [ranks, perNode, instances] :
+         {std::array{1, 1, 2}, {4, 2, 3}, {7, 7, 1}, {12, 4, 1}, {32, 8, 1}}) {
+      if (algorithm == Algorithm::HalvingDoubling && collective != Collective::AllReduce &&
+          (ranks & (ranks - 1)) != 0)
+        continue;
+      if (algorithm <= Algorithm::AllPairs && ranks > 12) continue;  // GenAtRanks has those.
+      for (const Protocol protocol : {Protocol::Simple, Protocol::LL}) {
+        expectProved({algorithm, collective, ranks, protocol, Format::Xml, instances, {}, perNode});
+        if (algorithm == Algorithm::SplitRing) continue;
+        for (const Channels channels : {Channels::Memory, Channels::Port, Channels::Mixed}) {
+          if (ranks < 32 || channels == Channels::Mixed)
+            expectProved(
+                {algorithm, collective, ranks, protocol, Format::Json, instances, {}, perNode, channels});
+        }
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Gen, GenOfAlgorithm,
+                         testing::Values(Algorithm::Ring, Algorithm::AllPairs, Algorithm::SplitRing,
+                                         Algorithm::Tree, Algorithm::HalvingDoubling,
+                                         Algorithm::Hierarchical));
+
+TEST(Gen, EveryKernelIsProved) {
+  for (std::size_t i = indexOf(Algorithm::SwitchDirect); i < algorithmNames().size(); ++i) {
+    const auto algorithm = idAt<Algorithm>(i);
+    const std::int32_t nodes = nameOf(algorithm).ends_with("2node") ? 2 : 1;
+    for (const Collective collective : collectivesOf(algorithm)) {
+      for (const std::int32_t perNode : {3, 8}) {
+        // Few blocks, since the proof's time grows with the slices of an operand.
+        const std::string_view name = nameOf(algorithm);
+        const std::int32_t blocks = name.starts_with("port-allgather")        ? 1
+                                    : perNode == 3 || name == "rsag-pipeline" ? 4
+                                                                              : 7;
+        expectProved({.algorithm = algorithm,
+                      .collective = collective,
+                      .ranks = perNode * nodes,
+                      .instances = blocks});
+      }
+    }
+  }
+}
+
 TEST(Gen, FitsARealRuntime) {
   forEachRecipe({2, 66}, [](const Recipe& recipe) {
     const Program program = lower(readText(generate(recipe)));
@@ -87,7 +152,11 @@ TEST(Gen, SaysWhenOnlyTheIdealRuntimeHoldsThePlan) {
 TEST(Gen, RefusesBeforeItWrites) {
   for (const Recipe& recipe :
        {Recipe{.collective = Collective::AllToAll}, Recipe{.collective = Collective::Broadcast},
-        Recipe{.ranks = 0}, Recipe{.ranks = 8192}, Recipe{.protocol = Protocol::LL128}}) {
+        Recipe{.ranks = 0}, Recipe{.ranks = 8192}, Recipe{.protocol = Protocol::LL128},
+        Recipe{Algorithm::SplitRing}, Recipe{Algorithm::Hierarchical, Collective::AllReduce, 12},
+        Recipe{Algorithm::HalvingDoubling, Collective::AllGather, 6},
+        Recipe{.algorithm = Algorithm::TwoPhasePackets, .instances = 8},
+        Recipe{.algorithm = Algorithm::PortRing, .format = Format::Xml}}) {
     EXPECT_THROW(write(recipe, [](std::string_view) { FAIL(); }), std::invalid_argument);
   }
 }

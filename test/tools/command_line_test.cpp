@@ -63,7 +63,7 @@ TEST_F(Usage, AMistakeExitsWith2AndSaysWhatToType) {
       {"sim ring.json --topology tpu", "h100-ndv5"},
       {"sim ring.json --nodes 0", "--nodes"},
       {"sim ring.json --dtype real", "not one of float32"},
-      {"gen tree", "not one of ring, allpairs"},
+      {"gen star", "not one of ring, allpairs"},
       {"gen ring --collective alltoall", "there is no ring alltoall"},
       {"topo", "subcommand"},
       {"explain bug", "not one of deadlock"},
