@@ -129,7 +129,7 @@ class AllSchedules {
     std::vector<Finding> found = std::move(trace.findings);
     if (!trace.stalls.empty()) found.push_back(explainDeadlock(trace));
     for (const Premise& premise : premisesOf(trace)) {
-      if (!holds(trace.ordering, premise.demand) && trace.launchOf(premise.later) == 0)
+      if (!trace.ordering.meets(premise.demand) && trace.launchOf(premise.later) == 0)
         addFolded(found, explainBroken(trace, premise));
     }
     explainConflicts(trace, run.unordered, found);
@@ -179,7 +179,7 @@ class AllSchedules {
     Trace& trace = run.trace;
     std::vector<Demand> demands;
     const auto add = [&](Demand demand) {
-      if (z3Alone_ || !holds(trace.ordering, demand)) demands.push_back(std::move(demand));
+      if (z3Alone_ || !trace.ordering.meets(demand)) demands.push_back(std::move(demand));
     };
     for (std::size_t index = 0; index < trace.conflicts.size(); ++index) {
       const Conflict& conflict = trace.conflicts[index];

@@ -36,11 +36,11 @@ bool SizeWalk::cover(const Window& window) {
       const std::size_t work = inquiry_.nodes - nodesBefore;
       if (window.endless && work > kWorkWithoutInduction)
         throw GaveUp("its pipelines are not regular enough for induction over the trip count");
-      if (hasError(findings) && work > kWorkAfterFault) throw GaveUp("it has faults at smaller sizes");
+      if (hasError(findings) && work > (window.endless ? kWorkAfterFault / 20 : kWorkAfterFault)) throw GaveUp("it has faults at smaller sizes");
       inquiry_.deadline.left();
       const std::size_t known = findings.size();
       checkFirstSizes(sizes);
-      if (coveredUpTo_ && range.min != range.max && sizes.first == range.min.count) {
+      if (coveredUpTo_ && !window.endless && range.min != range.max && sizes.first == range.min.count) {
         for (Finding& finding : std::span(findings).subspan(known))
           lowerMinBytes(finding, *coveredUpTo_, range.step);
       }

@@ -34,7 +34,7 @@ std::set<CounterId> sharedCounters(Trace& trace, bool byProgramOrder) {
     if (trace.setting.unmatched.contains(counter) || trace.counters[counter].waits.empty()) continue;
     for (const bool posts : {true, false}) {
       forEachSuccession(trace, counter, posts, [&](const Premise& premise) {
-        if (!shared.contains(counter) && (byProgramOrder || !holds(trace.ordering, premise.demand)))
+        if (!shared.contains(counter) && (byProgramOrder || !trace.ordering.meets(premise.demand)))
           shared.insert(counter);
       });
     }

@@ -217,18 +217,13 @@ Dependence dependence(trace, conflict);
   return dependence.demands();
 }
 
-bool holds(Ordering& ordering, const Demand& demand) {
-  return std::ranges::any_of(demand.causes,
-                             [&](Cause cause) { return ordering.precedes(cause, demand.target); });
-}
-
 bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes) {
   if (trace.program.lockstep) {
     return turnOf(trace.graph[conflict.earlier.node].step) != turnOf(trace.graph[conflict.later.node].step) &&
            trace.ordering.precedes({conflict.earlier.node}, conflict.later.node);
   }
   return std::ranges::all_of(demandsOf(trace, conflict, progressPublishes),
-                             [&](const Demand& demand) { return holds(trace.ordering, demand); });
+                             [&](const Demand& demand) { return trace.ordering.meets(demand); });
 }
 
 std::vector<std::size_t> unorderedConflicts(Trace& trace) {

@@ -15,7 +15,7 @@ namespace planverify::verify {
 /// The indexes of the conflicts that the trace's graph does not order, ascending.
 [[nodiscard]] std::vector<std::size_t> unorderedConflicts(Trace& trace);
 
-[[nodiscard]] bool holds(Ordering& ordering, const Demand& demand);
+
 [[nodiscard]] bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes);
 
 }  // namespace planverify::verify

@@ -19,7 +19,7 @@ bool Ordering::precedes(Cause cause, NodeId target) {
     // Search while that has cost less than one sweep, which then answers every question about the chain.
     searchCost_.resize(graph_.chainCount());
     if (searchCost_[chain] < graph_.size() / 4) {
-      const bool found = search(cause, target).has_value();
+      const bool found = search({&cause, 1}, target).has_value();
       searchCost_[chain] += visits_.size();
       return found;
     }
@@ -32,10 +32,23 @@ bool Ordering::precedes(Cause cause, NodeId target) {
   return std::max(reach[kPublished], reach[indexOf(cause.effect)]) > indexOf(cause.node);
 }
 
+bool Ordering::meets(const Demand& demand) {
+  // Data dependence gives many settled causes, and one search finds any of them.
+  std::vector<Cause> settled;
+  for (const Cause cause : demand.causes) {
+    if (cause.effect == Effect::Settled && cause.node < demand.target) settled.push_back(cause);
+  }
+  if (settled.size() > 1 && search(settled, demand.target)) return true;
+  return std::ranges::any_of(demand.causes, [&](Cause cause) {
+    const bool searched = settled.size() > 1 && cause.effect == Effect::Settled && cause.node < demand.target;
+    return !searched && precedes(cause, demand.target);
+  });
+}
+
 std::vector<NodeId> Ordering::path(Cause cause, NodeId target) {
   std::vector<NodeId> nodes;
   if (cause.node > target) return nodes;
-  if (const std::optional<std::uint32_t> found = search(cause, target)) {
+  if (const std::optional<std::uint32_t> found = search({&cause, 1}, target)) {
     for (std::uint32_t at = *found; at != 0; at = visits_[at].toward) nodes.push_back(visits_[at].node);
     nodes.push_back(target);
   }
@@ -61,27 +74,37 @@ bool Ordering::isAncestor(NodeId ancestor, NodeId node) {
   return node == ancestor;
 }
 
-// Breadth first and backwards. Returns the visit that met the cause's chain.
-std::optional<std::uint32_t> Ordering::search(Cause cause, NodeId target) {
-  const ChainId chain = graph_[cause.node].chain;
+// Breadth first and backwards, for causes of one effect. Returns the visit that met the chain of one.
+std::optional<std::uint32_t> Ordering::search(std::span<const Cause> causes, NodeId target) {
+  deadline_.tick();
   visited_.resize(graph_.size());
+  sought_.resize(graph_.chainCount(), NodeId::None);
+  NodeId earliest = NodeId::None;
+  for (const Cause cause : causes) {
+    NodeId& sought = sought_[graph_[cause.node].chain];
+    sought = std::min(sought, cause.node);
+    earliest = std::min(earliest, cause.node);
+  }
+
   const std::uint64_t stamp = 2 * ++searches_;
+  std::optional<std::uint32_t> found;
   visits_.assign(1, {target, true, 0});
-  for (std::uint32_t at = 0; at < visits_.size(); ++at) {
+  for (std::uint32_t at = 0; at < visits_.size() && !found; ++at) {
     const Visit visit = visits_[at];
     for (const Edge& edge : graph_.edgesInto(visit.node)) {
-      if (edge.from < cause.node || edge.strength == Strength::Blocks) continue;
+      if (edge.from < earliest || edge.strength == Strength::Blocks) continue;
       const Node& from = graph_[edge.from];
       const bool published =
-          (visit.published && edge.strength == Strength::Publishes) || settles(from.role, cause.effect);
+          (visit.published && edge.strength == Strength::Publishes) || settles(from.role, causes.front().effect);
       const std::uint64_t mark = stamp + (published ? 1 : 0);
       if (visited_[edge.from] >= mark) continue;
       visited_[edge.from] = mark;
+      if (published && from.chain != ChainId::None && sought_[from.chain] <= edge.from) found = visits_.size();
       visits_.push_back({edge.from, published, at});
-      if (published && from.chain == chain) return static_cast<std::uint32_t>(visits_.size() - 1);
     }
   }
-  return std::nullopt;
+  for (const Cause cause : causes) sought_[graph_[cause.node].chain] = NodeId::None;
+  return found;
 }
 
 const Ordering::Reach& Ordering::sweepTo(NodeId target) {

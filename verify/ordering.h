@@ -41,6 +41,8 @@ class Ordering {
   /// A node precedes itself.
   [[nodiscard]] bool precedes(Cause cause, NodeId target);
 
+  [[nodiscard]] bool meets(const Demand& demand);
+
   /// A shortest path that shows it, from a node of the cause's chain to the target; empty if there is none.
   [[nodiscard]] std::vector<NodeId> path(Cause cause, NodeId target);
 
@@ -62,7 +64,7 @@ class Ordering {
   };
 
   [[nodiscard]] bool isAncestor(NodeId ancestor, NodeId node);
-  [[nodiscard]] std::optional<std::uint32_t> search(Cause cause, NodeId target);
+  [[nodiscard]] std::optional<std::uint32_t> search(std::span<const Cause> causes, NodeId target);
   [[nodiscard]] const Reach& sweepTo(NodeId target);
 
   const Graph& graph_;
@@ -73,6 +75,7 @@ class Ordering {
   Table<NodeId, std::uint64_t> visited_;  ///< Twice the number of the search, plus Visit::published.
   std::uint64_t searches_ = 0;
   Table<ChainId, std::size_t> searchCost_;
+  Table<ChainId, NodeId> sought_;  ///< During a search, the earliest cause on each chain.
 
   ChainId swept_ = ChainId::None;
   Table<NodeId, Reach> reach_;
