@@ -35,6 +35,10 @@ std::optional<Affine> overPowerOfTwo(Affine number, int exponent) {
   return Affine{number.value >> exponent, number.slope >> exponent};
 }
 
+std::span<const Flow> flowsFrom(const Trace& trace, NodeId node) {
+  return std::ranges::equal_range(trace.flows, node, {}, [](const Flow& flow) { return flow.writer.node; });
+}
+
 Effect effectOf(const Trace& trace, Access access, bool progressPublishes) {
   if (progressPublishes || access.byCaller()) return Effect::Settled;
   if (access.writes != 0) return Effect::Store;
@@ -129,7 +133,7 @@ class Dependence {
     if (strand.effect != Effect::Settled || !trace_.isSpread(strand.node) || node.step.unitBytes == 0) return;
     for (NodeId next = node.next; next <= conflict_.later.node; next = trace_.graph[next].next) {
       const int unit = trace_.graph[next].step.unitBytes;
-      if (unit == 0 || flowsFrom(next).empty()) continue;
+      if (unit == 0 || flowsFrom(trace_, next).empty()) continue;
       followFlows(
           {next, strand.bytes, strand.origin, strand.exponent + log2Of(unit) - log2Of(node.step.unitBytes)},
           true);
@@ -137,7 +141,7 @@ class Dependence {
   }
 
   void followFlows(const Strand& strand, bool onlyPolls = false) {
-    for (const Flow& flow : flowsFrom(strand.node)) {
+    for (const Flow& flow : flowsFrom(trace_, strand.node)) {
       const bool polled = trace_.polls(flow.reader);
       // A plain flow is in order only if its own conflict is, so it cannot vouch for a store.
       if (flow.reader.node > conflict_.later.node || (!polled && (onlyPolls || first_.writes != 0))) continue;
@@ -162,11 +166,6 @@ class Dependence {
     }
   }
 
-  [[nodiscard]] std::span<const Flow> flowsFrom(NodeId node) const {
-    return std::ranges::equal_range(trace_.flows, node, {},
-                                    [](const Flow& flow) { return flow.writer.node; });
-  }
-
   const Trace& trace_;
   const Conflict& conflict_;
   Access first_;
@@ -176,12 +175,31 @@ class Dependence {
   std::vector<Cover> covers_;
 };
 
-// The end of the earlier access's launch, if the later one belongs to a launch after it.
+// A poll of the transfer's packets, if its rank polls them all, which shows that the proxy has read them.
+NodeId pollOfWhole(const Trace& trace, Access transfer) {
+  const Step& step = trace.graph[transfer.node].step;
+  const auto& move = std::get<plans::Move>(trace.primitiveOf(step).action);
+  const Region target = trace.layout.region(trace.program.targets(move).front(), step.moment, {0, trace.layout.value(move.length, step.moment)});
+  std::vector<Span> polled;
+  NodeId poll = NodeId::None;
+  for (const Flow& flow : flowsFrom(trace, transfer.node)) {
+    if (!trace.polls(flow.reader) || trace.rankOf(flow.reader.node) != ownerOf(target.space)) continue;
+    polled.push_back(flow.bytes);
+    poll = flow.reader.node;
+  }
+  std::sort(polled.begin(), polled.end(), [](const Span& a, const Span& b) { return a.from < b.from; });
+  Affine reached = target.bytes.from;
+  for (const Span& part : polled) reached = part.from <= reached ? std::max(reached, part.to) : reached;
+  return reached >= target.bytes.to ? poll : NodeId::None;
+}
+
+// The end of a launch that covers the earlier access, if the later one belongs to a launch after it.
 NodeId launchEndBetween(const Trace& trace, const Conflict& conflict) {
-  const NodeId node = conflict.earlier.node;
+  NodeId node = conflict.earlier.node;
   const int launch = trace.launchOf(node);
-  if (trace.graph[node].role != Role::Data || launch == trace.launchOf(conflict.later.node))
-    return NodeId::None;
+  if (launch == trace.launchOf(conflict.later.node)) return NodeId::None;
+  if (trace.graph[node].role == Role::Proxy && conflict.earlier.writes == 0) node = pollOfWhole(trace, conflict.earlier);
+  if (node == NodeId::None || trace.graph[node].role != Role::Data) return NodeId::None;
   return trace.boundaries[launch + 1][trace.rankOf(node)];
 }
 
