@@ -1,4 +1,4 @@
-planverify_library(units units.cpp)
+planverify_library(units text.cpp units.cpp)
 
 # Each file in presets/ becomes a string in the binary, under the file's name.
 file(GLOB preset_files CONFIGURE_DEPENDS presets/*.json)
@@ -10,6 +10,9 @@ foreach(file IN LISTS preset_files)
 endforeach()
 file(CONFIGURE OUTPUT preset_files.inc CONTENT "@preset_entries@" @ONLY)
 
-planverify_library(models machine.cpp node_graph.cpp presets.cpp topology.cpp)
+find_package(yaml-cpp REQUIRED)
+planverify_library(models cluster.cpp document.cpp fabric.cpp layout.cpp load.cpp machine.cpp machine_file.cpp
+                   presets.cpp router.cpp topology.cpp)
 target_include_directories(planverify_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(planverify_models PUBLIC planverify::units PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+target_link_libraries(planverify_models PUBLIC planverify::units
+                                        PRIVATE Boost::headers nlohmann_json::nlohmann_json yaml-cpp)

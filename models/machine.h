@@ -6,13 +6,16 @@
 #include <string_view>
 #include <vector>
 
+#include "models/layout.h"
 #include "models/units.h"
 
 namespace planverify::models {
 
-enum class Provenance : std::uint8_t { Sourced, Fitted, Assumed };
+/// A given value comes from the user's own file or command line.
+enum class Provenance : std::uint8_t { Sourced, Fitted, Assumed, Given };
 
 [[nodiscard]] std::string_view nameOf(Provenance provenance);
+[[nodiscard]] Provenance parseProvenance(std::string_view text);
 
 struct Parameter {
   std::string name;
@@ -22,7 +25,26 @@ struct Parameter {
 };
 
 /// How the devices of a node are joined.
-enum class Wiring : std::uint8_t { Switch, Mesh };
+enum class Wiring : std::uint8_t {
+  Switch,
+  Mesh,
+  Torus,
+  Shared,  ///< As Switch, with one memory and one set of copy engines for the whole node.
+  Graph,   ///< As the machine's layout lists them.
+};
+
+/// How nodes are joined.
+enum class Fabric : std::uint8_t { Flat, FatTree, Rail, RailOnly, Torus };
+
+[[nodiscard]] std::string_view nameOf(Wiring wiring);
+[[nodiscard]] std::string_view nameOf(Fabric fabric);
+
+/// The length of each dimension of a torus.
+using Shape = std::vector<std::int64_t>;
+
+struct Ratio {
+  double value = 1;
+};
 
 /// One direction of one hop.
 struct Link {
@@ -41,6 +63,18 @@ struct Machine {
   std::string name;
   std::string description;
   Wiring wiring = Wiring::Switch;
+  Fabric fabric = Fabric::Flat;
+  Layout layout;
+  Shape nodeShape;
+  Shape fabricShape;
+  std::int64_t nicsPerNode = 0;  ///< 0 for one per device.
+  std::int64_t nodesPerLeaf = 0;
+  std::int64_t spines = 0;
+  Ratio oversubscription;
+  Link pcie;
+  Link cpu;
+  Link uplink;               ///< Between network switches.
+  std::int64_t nvlinks = 0;  ///< Of one device. A matrix of NVLink counts is read against it.
 
   std::int64_t devicesPerNode = 0;
   std::int64_t multiprocessors = 0;
@@ -53,7 +87,7 @@ struct Machine {
   Link memory;  ///< Reads and writes share the bandwidth; the latency is a load's round trip.
   Link link;
   Link nic;
-  Rate switchBandwidth;
+  Rate switchBandwidth;  ///< 0 if the switch never blocks.
   Rate switchReduction;  ///< 0 if the switch cannot add.
 
   std::int64_t copyEngines = 0;
@@ -73,9 +107,33 @@ struct Machine {
   ProtocolCosts ll128;
 
   std::vector<Parameter> parameters;
+
+  std::string format = "planverify";  ///< Of the file that it was read from.
+  std::vector<std::string> filledIn;  ///< What that file left open, and what was taken for it.
+  std::vector<std::string> warnings;  ///< What looks wrong in that file.
 };
 
-/// Reads the JSON text of a machine file. Throws std::invalid_argument, naming the parameter at fault.
-[[nodiscard]] Machine parseMachine(std::string_view text);
+/// Every name that setParameter takes, apart from `wiring` and `fabric`.
+[[nodiscard]] std::vector<std::string> parameterNames();
+
+/// Nothing if the machine gives that parameter no value.
+[[nodiscard]] const Parameter* findParameter(const Machine& machine, std::string_view name);
+
+/// Sets a value, and records where it comes from. It overrides the own values of the links of its class.
+/// A value such as `0.5x` scales the present ones, and `none` takes an optional one away.
+/// Throws std::invalid_argument, naming the parameter.
+void setParameter(Machine& machine, Parameter parameter);
+
+/// Marks every value as taken on trust from this machine, for a different one that starts from it.
+void assumeParameters(Machine& machine);
+
+/// Assumes what the wiring and the fabric need and no file gave.
+void fillInDefaults(Machine& machine);
+
+/// Why the machine's structure leaves a parameter without effect, if it does.
+[[nodiscard]] std::optional<std::string> whyUnused(const Machine& machine, std::string_view name);
+
+/// The parameters behind a class of links.
+[[nodiscard]] const Link& linkOf(const Machine& machine, LinkClass linkClass);
 
 }  // namespace planverify::models

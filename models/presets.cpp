@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "models/machine_file.h"
+
 namespace planverify::models {
 namespace {
 
@@ -24,12 +26,19 @@ std::vector<std::string> presetNames() {
   return names;
 }
 
-Topology makePreset(std::string_view name, std::size_t ranks, std::optional<std::size_t> nodes) {
+Machine presetMachine(std::string_view name) {
   for (const PresetFile& file : kPresetFiles) {
-    if (file.name == name) return {parseMachine(file.text), ranks, nodes};
+    if (file.name != name) continue;
+    return readMachine(
+        parseBuiltInJson(file.text), std::string(name), {},
+        [](const std::string& extended, const auto& /*base*/) { return presetMachine(extended); });
   }
   throw std::invalid_argument(
       fmt::format("there is no machine '{}'; the choices are {}", name, fmt::join(presetNames(), ", ")));
+}
+
+Topology makePreset(std::string_view name, std::size_t ranks, std::optional<std::size_t> nodes) {
+  return {presetMachine(name), ranks, nodes};
 }
 
 }  // namespace planverify::models

@@ -9,8 +9,12 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "models/text.h"
+
 namespace planverify {
 namespace {
+
+using models::lowerCase;
 
 struct Quantity {
   double number;
@@ -24,11 +28,6 @@ Quantity splitQuantity(std::string_view text) {
   const char* const last = packed.data() + packed.size();
   const char* const unit = std::from_chars(packed.data(), last, number, std::chars_format::fixed).ptr;
   return {number, std::string(unit, last)};
-}
-
-std::string lowerCase(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return text;
 }
 
 }  // namespace
@@ -57,9 +56,7 @@ Bytes parseBytes(std::string_view text) {
 
 std::vector<Bytes> parseSizes(std::string_view text) {
   std::vector<Bytes> sizes;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::string_view item = text.substr(start, text.find(',', start) - start);
-    start += item.size() + 1;
+  for (const std::string_view item : models::split(text, ',')) {
     const std::size_t colon = item.find(':');
     const Bytes first = parseBytes(item.substr(0, colon));
     const Bytes last = colon == std::string_view::npos ? first : parseBytes(item.substr(colon + 1));
@@ -75,7 +72,7 @@ Rate parseRate(std::string_view text) {
   const Quantity typed = splitQuantity(text);
   double scale = NAN;
   const auto consider = [&](const std::string& prefix, double factor) {
-    if (lowerCase(typed.unit) == prefix + "b/s")
+    if (const std::string unit = lowerCase(typed.unit); unit == prefix + "b/s" || unit == prefix + "bps")
       scale = typed.unit[prefix.size()] == 'b' ? factor / 8 : factor;
   };
   consider("", 1);
@@ -97,7 +94,7 @@ Duration parseDuration(std::string_view text) {
   double ticks = NAN;
   double scale = 1;
   for (const std::string_view unit : {"ps", "ns", "us", "ms", "s"}) {
-    if (lowerCase(typed.unit) == unit) ticks = typed.number * scale;
+    if (lowerCase(typed.unit) == unit || (unit == "us" && typed.unit == "µs")) ticks = typed.number * scale;
     scale *= 1000;
   }
   if (!(ticks >= 0 && ticks <= static_cast<double>(Duration(std::chrono::hours(1)).count()))) {
@@ -112,6 +109,18 @@ std::string toString(Bytes size) {
   std::size_t unit = 0;
   for (; size.count != 0 && size.count % kKiB == 0 && unit + 1 < kUnits.size(); ++unit) size.count /= kKiB;
   return fmt::format("{} {}", size.count, kUnits[unit]);
+}
+
+std::string toString(Rate rate) {
+  std::string number = fmt::format("{:.9f}", rate.bytesPerSecond / 1e9);
+  number.erase(number.find_last_not_of('0') + 1);
+  if (number.ends_with('.')) number.pop_back();
+  return number + " GB/s";
+}
+
+std::string toString(Duration time) {
+  const auto ticks = static_cast<double>(time.count());
+  return ticks < 1e6 ? fmt::format("{} ns", ticks / 1e3) : fmt::format("{} us", ticks / 1e6);
 }
 
 }  // namespace planverify

@@ -75,4 +75,8 @@ inline constexpr double kTicksPerSecond = Duration::period::den;
 /// Exact, in the largest unit that divides the size: `48 KiB`, `1000 B`.
 [[nodiscard]] std::string toString(Bytes size);
 
+/// `48.94 GB/s`; `410 ns`, `1.88 us`. The parsers above read them back.
+[[nodiscard]] std::string toString(Rate rate);
+[[nodiscard]] std::string toString(Duration time);
+
 }  // namespace planverify

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "models/node_graph.h"
+#include "models/resource.h"
 #include "sim/agenda.h"
 
 namespace planverify::sim {

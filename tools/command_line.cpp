@@ -107,12 +107,10 @@ void addFormat(CLI::App& command, ReportFormat& format) {
 
 CLI::Option* addMachineOptions(CLI::App& command, const std::string& name, std::string_view purpose,
                                MachineChoice& machine) {
-  const std::vector<std::string> presets = models::presetNames();
   CLI::Option* topology =
-      addOption(command, name, "NAME", fmt::format("{}:\n{}", purpose, fmt::join(presets, ", ")),
-                [&machine, presets](const std::string& typed) {
-                  machine.topology = presets[choose<std::size_t>(typed, {presets.begin(), presets.end()})];
-                });
+      addOption(command, name, "NAME|FILE",
+                fmt::format("{}:\na machine file, or {}", purpose, fmt::join(models::presetNames(), ", ")),
+                [&](const std::string& typed) { machine.topology = typed; });
   addOption(
       command, "--nodes", "N", "The machine's nodes (default: as few as the ranks need)",
       [&](const std::string& typed) { machine.nodes = parseCount(typed, 1, models::Topology::kMostNodes); });

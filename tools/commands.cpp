@@ -20,6 +20,8 @@ void printProblem(const std::string& file, const Invalid& invalid) {
 }  // namespace
 
 ExitStatus run(const PlanRequest& request) {
+  // A bad machine file is one error, and not one for each plan.
+  if (request.examination.machine.topology) (void)request.examination.machine.machine();
   const std::vector<PlanFile> files = findPlanFiles(request.paths);
   const std::unique_ptr<Reporter> reporter =
       request.format == ReportFormat::Json ? makeJsonReporter() : makeTextReporter();
@@ -43,7 +45,7 @@ ExitStatus run(const PlanRequest& request) {
 ExitStatus run(const TopologyRequest& request) {
   const bool json = request.format == ReportFormat::Json;
   if (request.machine.topology) {
-    const models::Topology topology = models::makePreset(*request.machine.topology, 1, request.machine.nodes);
+    const models::Topology topology = request.machine.topologyFor(1);
     print(json ? topologyAsJson(topology) : topologyAsText(topology));
     return ExitStatus::Done;
   }

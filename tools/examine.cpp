@@ -6,7 +6,6 @@
 #include <system_error>
 #include <utility>
 
-#include "models/presets.h"
 #include "plans/msccl/load_checks.h"
 #include "plans/read.h"
 #include "tools/output.h"
@@ -36,23 +35,12 @@ std::vector<Acceptance> acceptancesOf(const plans::Plan& plan, const plans::Prog
   return acceptances;
 }
 
-models::Topology topologyFor(const plans::Program& program, const MachineChoice& machine) {
-  return models::makePreset(machine.topology ? *machine.topology : kDefaultTopology, program.ranks.size(),
-                            machine.nodes);
-}
-
 verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program) {
   verify::MachineLimits limits{.name = topology.name(),
                                .residentBlocks = topology.residentBlocks(program.threadsPerBlock),
                                .hasSwitchReduction = topology.hasSwitchReduction()};
-  std::vector<Rank> firstOfDomain;
-  for (std::size_t i = 0; i < program.ranks.size(); ++i) {
-    const Rank rank = idAt<Rank>(i);
-    const auto domain =
-        std::ranges::find_if(firstOfDomain, [&](Rank first) { return topology.canMap(first, rank); });
-    limits.mappingDomains.push_back(domain - firstOfDomain.begin());
-    if (domain == firstOfDomain.end()) firstOfDomain.push_back(rank);
-  }
+  for (std::size_t i = 0; i < program.ranks.size(); ++i)
+    limits.mappingDomains.push_back(topology.nodeOf(idAt<Rank>(i)));
   return limits;
 }
 
@@ -64,7 +52,7 @@ verify::Options proofOptions(const plans::Program& program, const Examination& e
                           .engine = request.engine,
                           .timeout = request.timeout};
   if (examination.machine.topology)
-    options.machine = limitsOf(topologyFor(program, examination.machine), program);
+    options.machine = limitsOf(examination.machine.topologyFor(program.ranks.size()), program);
   if (request.obligationFolder) {
     std::filesystem::create_directories(*request.obligationFolder);
     options.onObligation = [&folder = *request.obligationFolder](const verify::Obligation& obligation) {
@@ -97,7 +85,7 @@ PlanReport examinePlan(const std::string& path, const Examination& examination) 
                                 program.ranks.size()}};
   if (examination.proof) addProof(plan, program, examination, report);
   if (examination.timing)
-    addPrediction(program, topologyFor(program, examination.machine), examination, report);
+    addPrediction(program, examination.machine.topologyFor(program.ranks.size()), examination, report);
   return report;
 }
 

@@ -10,6 +10,7 @@
 
 #include "plans/gen/generate.h"
 #include "plans/lower.h"
+#include "tools/machine_choice.h"
 #include "verify/prove.h"
 
 namespace planverify::tools {
@@ -32,14 +33,6 @@ struct ElementType {
 struct TimingRequest {
   ElementType element;
   bool exact = false;
-};
-
-inline constexpr std::string_view kDefaultTopology = "h100-ndv5";
-
-struct MachineChoice {
-  std::optional<std::string>
-      topology;  ///< Without one, the proof knows no machine and timing takes the default.
-  std::optional<std::size_t> nodes;
 };
 
 /// What to do with each plan.

@@ -8,7 +8,7 @@ packages() {
   case $1 in
     product)
       echo g++ cmake make ninja-build pkg-config libboost-graph-dev libcli11-dev libfmt-dev libpugixml-dev \
-        libsimdjson-dev libsystemc-dev libz3-dev nlohmann-json3-dev
+        libsimdjson-dev libsystemc-dev libyaml-cpp-dev libz3-dev nlohmann-json3-dev
       ;;
     tests) echo libbenchmark-dev libgmock-dev libgtest-dev libxml2-utils xz-utils z3 ;;
     linters) echo clang-format clang-tidy shellcheck ;;

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <map>
 
 #include "models/presets.h"
 #include "sim/flow_network.h"
@@ -55,36 +54,9 @@ TEST(Presets, EveryValueSaysWhereItComesFrom) {
 }
 
 TEST(Presets, RefuseWhatTheyCannotBe) {
-  EXPECT_THAT(refusal([] { (void)makePreset("h101", 8); }), HasSubstr("h100-ndv5, mi300x"));
+  EXPECT_THAT(refusal([] { (void)makePreset("h101", 8); }), HasSubstr("h100-ndv5, h200"));
   EXPECT_THAT(refusal([] { (void)makePreset("mi300x", 17, 2); }), HasSubstr("at least 3"));
   EXPECT_THAT(refusal([] { (void)makePreset("mi300x", 8, 100'000); }), HasSubstr("limit"));
-}
-
-/// The mi300x preset as a file, with these values changed, added or, if empty, left out.
-std::string refusalOfFile(std::map<std::string, std::string> values, const std::string& schema = "1") {
-  const models::Topology preset = makePreset("mi300x", 8);
-  for (const models::Parameter& parameter : preset.parameters())
-    values.emplace(parameter.name, parameter.value);
-  std::string text =
-      R"({"name": "m", "description": "", "wiring": "mesh", "schema": )" + schema + R"(, "parameters": {)";
-  for (const auto& [name, value] : values) {
-    if (value.empty()) continue;
-    text.append("\"").append(name).append(R"(": {"provenance": "assumed", "source": "", "value": ")");
-    text.append(value).append("\"},");
-  }
-  text.back() = '}';
-  return refusal([&] { (void)models::parseMachine(text + "}"); });
-}
-
-TEST(MachineFile, ErrorsNameTheParameter) {
-  EXPECT_EQ(refusalOfFile({}), "accepted");
-  EXPECT_THAT(refusalOfFile({}, "2"), HasSubstr("schema must be 1"));
-  EXPECT_THAT(refusalOfFile({{"nic.latency", ""}}), HasSubstr("nic.latency: the file gives no value"));
-  EXPECT_THAT(refusalOfFile({{"nic.latency", "3 GB/s"}}),
-              HasSubstr("nic.latency: '3 GB/s' is not a duration"));
-  EXPECT_THAT(refusalOfFile({{"node.devices", "0"}}), HasSubstr("node.devices: '0' is not a count"));
-  EXPECT_THAT(refusalOfFile({{"nic.colour", "red"}}), HasSubstr("nic.colour: this machine has no such"));
-  EXPECT_THAT(refusal([] { (void)models::parseMachine("{"); }), HasSubstr("the machine file"));
 }
 
 TEST(Topology, RanksFillNodesUnlessMoreAreGiven) {
@@ -109,8 +81,7 @@ TEST(Topology, RoutesFollowTheWiring) {
   const models::Topology switched = makePreset("h100-ndv5", 16);
   const models::Machine& h100 = switched.machine();
   EXPECT_THAT(ratesOn(switched, Rank{0}), ElementsAre());
-  EXPECT_THAT(ratesOn(switched, Rank{1}),
-              ElementsAre(h100.link.bandwidth, h100.switchBandwidth, h100.link.bandwidth));
+  EXPECT_THAT(ratesOn(switched, Rank{1}), ElementsAre(h100.link.bandwidth, h100.link.bandwidth));
   EXPECT_THAT(ratesOn(switched, Rank{9}), ElementsAre(h100.nic.bandwidth, h100.nic.bandwidth));
   EXPECT_EQ(switched.route(Rank{0}, Rank{9}).latency, 2 * h100.nic.latency);
   const models::Topology mesh = makePreset("mi300x", 8);

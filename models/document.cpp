@@ -1,0 +1,98 @@
+#include "models/document.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace planverify::models {
+namespace {
+
+class YamlConverter {
+ public:
+  /// Aliases can repeat a node without end, so the tree may hold no more entries than a few for each byte.
+  explicit YamlConverter(std::size_t textBytes) : entriesLeft_(4 * textBytes + 1) {}
+
+  Entry convert(const YAML::Node& node, Entry entry, int depth) {
+    constexpr int kDeepest = 64;
+    if (depth > kDeepest || entriesLeft_-- == 0)
+      entry.fail("the file nests too deeply, or its aliases repeat too much; write it out plainly");
+    if (node.IsScalar()) entry.value = node.Scalar();
+    if (node.IsSequence()) entry.type = Entry::Type::List;
+    if (node.IsMap()) entry.type = Entry::Type::Map;
+    std::set<std::string> keys;
+    for (const auto& child : node) {
+      const YAML::Node start = node.IsMap() ? child.first : child;
+      const Entry blank{.line = static_cast<std::size_t>(std::max(start.Mark().line, 0)) + 1,
+                        .key = node.IsMap() ? start.Scalar() : entry.key};
+      if (node.IsMap() && !keys.insert(blank.key).second)
+        blank.fail(fmt::format("{} is given twice; keep one", inQuotes(blank.key)));
+      entry.children.push_back(convert(node.IsMap() ? child.second : start, blank, depth + 1));
+    }
+    return entry;
+  }
+
+ private:
+  std::size_t entriesLeft_;
+};
+
+Entry convert(const nlohmann::ordered_json& json, const std::string& key) {
+  Entry entry{.key = key};
+  if (json.is_primitive()) {
+    entry.value = json.is_string() ? json.get<std::string>() : json.dump();
+    return entry;
+  }
+  entry.type = json.is_array() ? Entry::Type::List : Entry::Type::Map;
+  for (const auto& item : json.items())
+    entry.children.push_back(convert(item.value(), json.is_array() ? key : item.key()));
+  return entry;
+}
+
+}  // namespace
+
+const Entry* Entry::find(std::string_view child) const {
+  const auto found = std::ranges::find(children, child, &Entry::key);
+  return type != Type::Map || found == children.end() ? nullptr : &*found;
+}
+
+const Entry& Entry::at(std::string_view child) const {
+  const Entry* const found = find(child);
+  if (found == nullptr) fail(fmt::format("{} is missing; add it", inQuotes(child)));
+  return *found;
+}
+
+const std::string& Entry::text() const {
+  if (type != Type::Text) fail(fmt::format("{} takes a single value, not a list or a map", inQuotes(key)));
+  return value;
+}
+
+const std::vector<Entry>& Entry::childrenOf(Type expected) const {
+  if (type != expected && !(type == Type::Text && value.empty()))
+    fail(fmt::format("{} takes {}", inQuotes(key), expected == Type::List ? "a list" : "names with values"));
+  return children;
+}
+
+void Entry::allowOnly(std::span<const std::string_view> keys) const {
+  for (const Entry& child : childrenOf(Type::Map)) {
+    if (std::ranges::find(keys, child.key) == keys.end())
+      child.fail(fmt::format("{} is not one of {}", inQuotes(child.key), fmt::join(keys, ", ")));
+  }
+}
+
+Entry parseYaml(const std::string& text) {
+  try {
+    return YamlConverter(text.size()).convert(YAML::Load(text), {}, 0);
+  } catch (const YAML::Exception& error) {
+    throw LineError(std::max(error.mark.line, 0) + 1, fmt::format("this is not YAML or JSON: {}", error.msg));
+  }
+}
+
+Entry parseBuiltInJson(std::string_view text) { return convert(nlohmann::ordered_json::parse(text), ""); }
+
+std::string jsonString(std::string_view text) {
+  return nlohmann::ordered_json(text).dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+}  // namespace planverify::models
