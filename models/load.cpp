@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "models/import/import.h"
 #include "models/machine_file.h"
 #include "models/presets.h"
 
@@ -74,19 +75,44 @@ Machine blankMachine() {
 
 Machine load(const fs::path& folder, const std::string& name, const Base& base, int depth);
 
-Machine parse(std::string_view raw, const fs::path& file, const Base& base, int depth) {
+Machine readOwnFormat(const Entry& document, const fs::path& file, int depth) {
+  Machine blank = blankMachine();
+  blank.name = file.stem();
+  return readMachine(document, file.filename(), blank, [&](const std::string& name, const Base& base) {
+    if (depth == kLongestChain)
+      throw std::invalid_argument("the files extend each other in a circle, or over 8 deep; end in a preset");
+    return load(file.parent_path(), name, base, depth + 1);
+  });
+}
+
+/// The format is told from the content.
+Machine parseClean(const std::string& text, const fs::path& file, const Base& base, int depth) {
+  Import import(file, base);
+  if (trimmed(text).starts_with('<')) {
+    readNcclXml(text, import);
+  } else if (isRocmSmi(text)) {
+    readRocmSmi(text, import);
+  } else if (isDeviceMatrix(text)) {
+    readDeviceMatrix(text, import);
+  } else if (isSimAi(text)) {
+    readSimAi(text, import);
+  } else if (const Entry document = parseYaml(text); document.find("npus_count") != nullptr) {
+    readAstraSim(document, import);
+  } else if (document.type != Entry::Type::Map) {
+    document.fail(
+        "this is no machine file, NCCL topology XML, output of nvidia-smi, rocm-smi or xpu-smi, or "
+        "network of ASTRA-sim or SimAI; give one of those");
+  } else if (base) {
+    document.fail("a base completes only another tool's file; write extends in this one");
+  } else {
+    return readOwnFormat(document, file, depth);
+  }
+  return Entry{}.here([&] { return std::move(import).finish(); });
+}
+
+Machine parse(std::string_view text, const fs::path& file, const Base& base, int depth) {
   try {
-    const std::string text = cleaned(raw);
-    const Entry document = parseYaml(text);
-    if (base) document.fail("a base completes only another tool's file; write extends in this one");
-    Machine blank = blankMachine();
-    blank.name = file.stem();
-    return readMachine(document, file.filename(), blank, [&](const std::string& name, const Base& itsBase) {
-      if (depth == kLongestChain)
-        throw std::invalid_argument(
-            "the files extend each other in a circle, or over 8 deep; end in a preset");
-      return load(file.parent_path(), name, itsBase, depth + 1);
-    });
+    return parseClean(cleaned(text), file, base, depth);
   } catch (const LineError& error) {
     throw std::invalid_argument(fmt::format("{}:{}: {}", file.native(), error.line, error.what()));
   }

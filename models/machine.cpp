@@ -236,9 +236,8 @@ void setParameter(Machine& machine, Parameter parameter) {
 
 void assumeParameters(Machine& machine) {
   for (Parameter& parameter : machine.parameters) {
-    if (parameter.provenance == Provenance::Assumed) continue;
     parameter.provenance = Provenance::Assumed;
-    parameter.source = "As on " + machine.name;
+    if (!parameter.source.starts_with("As on ")) parameter.source = "As on " + machine.name;
   }
 }
 

@@ -56,6 +56,18 @@ void readParameters(const Entry& group, const std::string& prefix, const std::st
   }
 }
 
+/// One name, which may hold ranges, or a list of them.
+std::vector<Part> partsIn(const Entry& end) {
+  if (end.type != Type::List) return parseParts(end.text());
+  std::vector<Part> parts;
+  for (const Entry& name : end.children) {
+    const std::vector<Part> named = parseParts(name.text());
+    parts.insert(parts.end(), named.begin(), named.end());
+    if (parts.size() > kMostLinks) name.fail("this list names too many parts; shorten it");
+  }
+  return parts;
+}
+
 void readLink(const Entry& entry, std::map<std::pair<Part, Part>, std::size_t>& listed, Layout& layout) {
   if (entry.type == Type::Map) entry.allowOnly(kLinkKeys);
   const std::vector<Entry>& ends = entry.type == Type::Map ? entry.at("between").children : entry.children;
@@ -67,8 +79,11 @@ void readLink(const Entry& entry, std::map<std::pair<Part, Part>, std::size_t>& 
   if (const auto latency = textOf(entry, "latency")) wire.latency = parseDuration(*latency);
 
   const std::size_t before = layout.wires.size();
-  const std::vector<Part> seconds = parseParts(ends[1].text());
-  for (const Part a : parseParts(ends[0].text())) {
+  const std::vector<Part> seconds = partsIn(ends[1]);
+  const std::vector<Part> firsts = partsIn(ends[0]);
+  if (firsts.size() * seconds.size() > kMostLinks)
+    entry.fail(fmt::format("this makes more links than the limit of {}; narrow the ranges", kMostLinks));
+  for (const Part a : firsts) {
     for (const Part b : seconds) {
       if (a == b) continue;
       const auto [place, isNew] = listed.try_emplace(std::minmax(a, b), layout.wires.size());

@@ -3,7 +3,9 @@ find_package(CLI11 REQUIRED)
 add_executable(planverify
   command_line.cpp commands.cpp examine.cpp explain.cpp json_report.cpp main.cpp output.cpp plan_files.cpp
   predict.cpp report.cpp text_finding.cpp text_report.cpp)
-target_sources(planverify PRIVATE machine_choice.cpp)
+find_package(pugixml REQUIRED)
+target_sources(planverify PRIVATE machine_choice.cpp topo.cpp topo_drawing.cpp)
+target_link_libraries(planverify PRIVATE pugixml::pugixml)
 target_link_libraries(planverify
   PRIVATE planverify::gen planverify::sim planverify::verify CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(planverify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

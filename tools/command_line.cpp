@@ -114,6 +114,9 @@ CLI::Option* addMachineOptions(CLI::App& command, const std::string& name, std::
   addOption(
       command, "--nodes", "N", "The machine's nodes (default: as few as the ranks need)",
       [&](const std::string& typed) { machine.nodes = parseCount(typed, 1, models::Topology::kMostNodes); });
+  addOption(command, "--base", "NAME",
+            "The preset that completes another tool's file (default: told from it)",
+            [&](const std::string& typed) { machine.base = typed; });
   return topology;
 }
 
@@ -294,11 +297,24 @@ class CommandLine {
   void addTopologyCommands() {
     CLI::App& topo = addCommand("topo", "List the built-in machines, or show one");
     topo.require_subcommand(1);
-    addFormat(*topo.add_subcommand("list", "List the built-in machines"), topology_.format);
-    CLI::App& show = *topo.add_subcommand("show", "Show a machine's parameters and where each comes from");
-    addMachineOptions(show, "NAME", "The machine", topology_.machine)->type_name("")->required();
-    addFormat(show, topology_.format);
-    topo.callback([this] { request_ = topology_; });
+    const auto addFormats = [this](CLI::App& command, const std::string& help, const Names& names) {
+      addOption(
+          command, "--format", fmt::format("{}", fmt::join(names, "|")), help,
+          [=, this](const std::string& typed) { topology_.format = choose<TopologyFormat>(typed, names); });
+    };
+    addFormats(*topo.add_subcommand("list", "List the built-in machines"), "Default: text", {"text", "json"});
+    CLI::App& show = *topo.add_subcommand("show", "Draw a machine, and say what was read and what assumed");
+    addMachineOptions(show, "MACHINE", "The machine", topology_.machine)->type_name("")->required();
+    addFormats(show, "machine is a file to edit and load (default: text, or svg for a FILE.svg)",
+               {"text", "json", "svg", "machine"});
+    addOption(show, "-o,--output", "FILE", "Where to write it (default: standard output)",
+              [this](const std::string& typed) { topology_.file = typed; });
+    topo.callback([this, &show] {
+      if (topology_.file == "-") topology_.file.reset();
+      if (show.count("--format") == 0 && topology_.file && topology_.file->extension() == ".svg")
+        topology_.format = TopologyFormat::Svg;
+      request_ = topology_;
+    });
   }
 
   void addGenerateCommand() {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "models/presets.h"
 #include "tools/examine.h"
 #include "tools/json_report.h"
 #include "tools/output.h"
@@ -21,7 +20,7 @@ void printProblem(const std::string& file, const Invalid& invalid) {
 
 ExitStatus run(const PlanRequest& request) {
   // A bad machine file is one error, and not one for each plan.
-  if (request.examination.machine.topology) (void)request.examination.machine.machine();
+  if (request.examination.machine.topology) request.examination.machine.printWarnings();
   const std::vector<PlanFile> files = findPlanFiles(request.paths);
   const std::unique_ptr<Reporter> reporter =
       request.format == ReportFormat::Json ? makeJsonReporter() : makeTextReporter();
@@ -40,19 +39,6 @@ ExitStatus run(const PlanRequest& request) {
   }
   reporter->finish();
   return status;
-}
-
-ExitStatus run(const TopologyRequest& request) {
-  const bool json = request.format == ReportFormat::Json;
-  if (request.machine.topology) {
-    const models::Topology topology = request.machine.topologyFor(1);
-    print(json ? topologyAsJson(topology) : topologyAsText(topology));
-    return ExitStatus::Done;
-  }
-  std::vector<models::Topology> presets;
-  for (const std::string& name : models::presetNames()) presets.push_back(models::makePreset(name, 1));
-  print(json ? presetsAsJson(presets) : presetsAsText(presets));
-  return ExitStatus::Done;
 }
 
 ExitStatus run(const GenerateRequest& request) {

@@ -66,6 +66,10 @@ void addProof(const plans::Plan& plan, const plans::Program& program, const Exam
               PlanReport& report) {
   report.acceptances = acceptancesOf(plan, program, examination.lowering.runtime.has_value());
   report.proof = verify::prove(plan, program, proofOptions(program, examination));
+  if (examination.machine.topology && !examination.timing) {
+    for (const std::string& note : examination.machine.machine().filledIn)
+      report.proof->notes.push_back(note);
+  }
   report.findings = std::exchange(report.proof->findings, {});
   for (plans::Finding& finding : report.findings) {
     if (examination.proof->denied.contains(finding.kind)) finding.severity = plans::Severity::Error;

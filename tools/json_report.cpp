@@ -2,22 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "tools/json_document.h"
 #include "tools/output.h"
 
 namespace planverify::tools {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchema = 1;
-
-std::string document(const Json& fields) {
-  Json json{{"schema", kSchema}};
-  json.update(fields);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
 
 void addText(Json& json, const char* key, std::string_view text) {
   if (!text.empty()) json[key] = text;
@@ -91,13 +80,6 @@ void addPrediction(Json& json, const Prediction& prediction) {
   json["warnings"] = prediction.warnings;
 }
 
-Json summaryOf(const models::Topology& topology) {
-  return {{"name", topology.name()},
-          {"description", topology.description()},
-          {"nodes", topology.nodeCount()},
-          {"devices", topology.deviceCount()}};
-}
-
 Json toJson(const PlanReport& report) {
   Json json{{"file", report.file}};
   if (const auto verdict = report.verdict()) json["verdict"] = *verdict;
@@ -135,21 +117,11 @@ class JsonReporter : public Reporter {
 
 std::unique_ptr<Reporter> makeJsonReporter() { return std::make_unique<JsonReporter>(); }
 
-std::string presetsAsJson(const std::vector<models::Topology>& presets) {
-  Json list = Json::array();
-  for (const models::Topology& preset : presets) list.push_back(summaryOf(preset));
-  return document({{"presets", list}});
-}
-
-std::string topologyAsJson(const models::Topology& topology) {
-  Json json = summaryOf(topology);
-  for (const models::Parameter& parameter : topology.parameters()) {
-    json["parameters"].push_back({{"name", parameter.name},
-                                  {"value", parameter.value},
-                                  {"provenance", nameOf(parameter.provenance)},
-                                  {"source", parameter.source}});
-  }
-  return document(json);
+std::string document(const Json& fields) {
+  constexpr int kSchema = 1;
+  Json json{{"schema", kSchema}};
+  json.update(fields);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace planverify::tools

@@ -9,7 +9,4 @@ namespace planverify::tools {
 
 [[nodiscard]] std::unique_ptr<Reporter> makeJsonReporter();
 
-[[nodiscard]] std::string presetsAsJson(const std::vector<models::Topology>& presets);
-[[nodiscard]] std::string topologyAsJson(const models::Topology& topology);
-
 }  // namespace planverify::tools

@@ -6,12 +6,12 @@
 namespace planverify::tools {
 
 const models::Machine& MachineChoice::machine() const {
-  if (!*loaded_) {
-    *loaded_ = models::loadMachine(topology.value_or(std::string(kDefaultTopology)), base);
-    for (const std::string& warning : (*loaded_)->warnings)
-      printDiagnostic("planverify: warning: " + warning);
-  }
+  if (!*loaded_) *loaded_ = models::loadMachine(topology.value_or(std::string(kDefaultTopology)), base);
   return **loaded_;
+}
+
+void MachineChoice::printWarnings() const {
+  for (const std::string& warning : machine().warnings) printDiagnostic("planverify: warning: " + warning);
 }
 
 }  // namespace planverify::tools

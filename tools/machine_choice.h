@@ -20,6 +20,7 @@ class MachineChoice {
 
   /// Reads the file once for all copies, since it may be a pipe. Throws std::invalid_argument.
   [[nodiscard]] const models::Machine& machine() const;
+  void printWarnings() const;
   [[nodiscard]] models::Topology topologyFor(std::size_t ranks) const { return {machine(), ranks, nodes}; }
 
  private:

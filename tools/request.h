@@ -50,9 +50,12 @@ struct PlanRequest {
   ReportFormat format = ReportFormat::Text;
 };
 
+enum class TopologyFormat : std::uint8_t { Text, Json, Svg, Machine };
+
 struct TopologyRequest {
   MachineChoice machine;  ///< Without a topology, asks for the list of presets.
-  ReportFormat format = ReportFormat::Text;
+  TopologyFormat format = TopologyFormat::Text;
+  std::optional<std::filesystem::path> file;  ///< Standard output by default.
 };
 
 struct GenerateRequest {

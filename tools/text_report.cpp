@@ -13,16 +13,6 @@ namespace {
 
 constexpr std::size_t kFindingsShown = 20;
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string labelled(std::string_view label, const std::vector<std::string>& remarks) {
-  std::string text;
-  for (const std::string& remark : remarks) text += fmt::format("  {}: {}\n", label, printable(remark));
-  return text;
-}
-
 std::string describeFindings(const PlanReport& report) {
   std::string text;
   const std::size_t shown = std::min(report.findings.size(), kFindingsShown);
@@ -123,27 +113,13 @@ class TextReporter : public Reporter {
 
 std::unique_ptr<Reporter> makeTextReporter() { return std::make_unique<TextReporter>(); }
 
-std::string presetsAsText(const std::vector<models::Topology>& presets) {
-  std::string text;
-  for (const models::Topology& preset : presets)
-    text += fmt::format("{:12} {}\n", preset.name(), preset.description());
-  return text;
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string topologyAsText(const models::Topology& topology) {
-  std::size_t nameWidth = 0;
-  std::size_t valueWidth = 0;
-  for (const models::Parameter& parameter : topology.parameters()) {
-    nameWidth = std::max(nameWidth, parameter.name.size());
-    valueWidth = std::max(valueWidth, parameter.value.size());
-  }
-  std::string text =
-      fmt::format("{}: {}\n{} on {}\n\n", topology.name(), topology.description(),
-                  counted(topology.deviceCount(), "device"), counted(topology.nodeCount(), "node"));
-  for (const models::Parameter& parameter : topology.parameters()) {
-    text += fmt::format("{:{}}  {:{}}  {}: {}\n", parameter.name, nameWidth, parameter.value, valueWidth,
-                        nameOf(parameter.provenance), parameter.source);
-  }
+std::string labelled(std::string_view label, const std::vector<std::string>& remarks) {
+  std::string text;
+  for (const std::string& remark : remarks) text += fmt::format("  {}: {}\n", label, printable(remark));
   return text;
 }
 

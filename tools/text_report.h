@@ -9,7 +9,9 @@ namespace planverify::tools {
 
 [[nodiscard]] std::unique_ptr<Reporter> makeTextReporter();
 
-[[nodiscard]] std::string presetsAsText(const std::vector<models::Topology>& presets);
-[[nodiscard]] std::string topologyAsText(const models::Topology& topology);
+/// `1 node`, `2 nodes`.
+[[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
+/// An indented line for each remark.
+[[nodiscard]] std::string labelled(std::string_view label, const std::vector<std::string>& remarks);
 
 }  // namespace planverify::tools
