@@ -40,9 +40,12 @@ void addFolded(std::vector<Finding>& findings, Finding finding) {
   }
 }
 
+bool hasLike(const std::vector<Finding>& findings, const Finding& finding) {
+  return std::ranges::any_of(findings, [&](const Finding& other) { return other.isLike(finding); });
+}
+
 void addIfNew(std::vector<Finding>& findings, Finding finding) {
-  if (std::ranges::none_of(findings, [&](const Finding& earlier) { return earlier.isLike(finding); }))
-    findings.push_back(std::move(finding));
+  if (!hasLike(findings, finding)) findings.push_back(std::move(finding));
 }
 
 bool hasError(const std::vector<Finding>& findings) {

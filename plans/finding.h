@@ -68,6 +68,8 @@ struct Finding {
 /// Adds a finding, or folds it into an earlier one of the same kind and pattern.
 void addFolded(std::vector<Finding>& findings, Finding finding);
 
+[[nodiscard]] bool hasLike(const std::vector<Finding>& findings, const Finding& finding);
+
 /// Adds a finding unless one of its kind and pattern is there, as when another size shows the same fault.
 void addIfNew(std::vector<Finding>& findings, Finding finding);
 

@@ -33,6 +33,7 @@ void addMscclppReleases(std::vector<Runtime>& all) {
           .threadsPerBlock = 1024,
           .portChannels = 1024,
           .portBuffers = 512,
+          .ranksPerNode = 8,
           .addressable = Bytes{4 * kGiB},
           .needsPairedChannels = true,
           .countsFlagsOnHost = true,

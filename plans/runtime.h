@@ -98,12 +98,13 @@ struct JsonProfile {
   std::int64_t threadsPerBlock = kNoLimit;
   std::int64_t portChannels = kNoLimit;  ///< Per rank.
   std::int64_t portBuffers = kNoLimit;
-  Bytes addressable{kNoLimit};         ///< Offsets and lengths stay below this.
-  Bytes sharedScratch{128 * kMiB};     ///< For plans with `reuse_resources`.
-  bool needsPairedChannels = false;    ///< Set-up hangs unless a lists b as often as b lists a.
-  bool exportsOnlyOwnTargets = false;  ///< A rank shares only the buffer kinds that it writes to itself.
-  bool needsBothChunkCounts = false;   ///< The loader divides by both.
-  bool countsFlagsOnHost = false;      ///< So a replayed CUDA graph repeats packet flags.
+  std::int64_t ranksPerNode = kNoLimit;  ///< Where port channels cross the network.
+  Bytes addressable{kNoLimit};           ///< Offsets and lengths stay below this.
+  Bytes sharedScratch{128 * kMiB};       ///< For plans with `reuse_resources`.
+  bool needsPairedChannels = false;      ///< Set-up hangs unless a lists b as often as b lists a.
+  bool exportsOnlyOwnTargets = false;    ///< A rank shares only the buffer kinds that it writes to itself.
+  bool needsBothChunkCounts = false;     ///< The loader divides by both.
+  bool countsFlagsOnHost = false;        ///< So a replayed CUDA graph repeats packet flags.
   bool portPacketsUseFirstContext = false;
   bool sendsPortPackets = true;
 };

@@ -13,6 +13,9 @@ function(planverify_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
+planverify_library(sketch sketch.cpp)
+target_link_libraries(planverify_sketch PUBLIC planverify::oracle PRIVATE Boost::headers)
+
 add_subdirectory(sim)
 add_subdirectory(oracle)
 add_subdirectory(plans)

@@ -27,7 +27,7 @@ struct Run {
       : trace(setting), outcome(trace, goal, keepsClaims) {}
   Trace trace;
   Outcome outcome;
-  std::vector<std::size_t> unordered;
+  Unordered unordered;
 };
 
 // XML steps touch only their own rank's memory, so with empty FIFOs each launch is the first again.
@@ -60,8 +60,8 @@ class AllSchedules {
     std::unique_ptr<Run> first = run(setting_);
     if (first->trace.stalls.empty() && adaptToImbalances(first->trace)) first = run(setting_);
     judge(*first);
-    if (has(findings_, Kind::Deadlock) || has(findings_, Kind::Race)) return;
     if (z3Alone_) confirmWithZ3(*first);
+    if (has(findings_, Kind::Deadlock) || has(findings_, Kind::Race)) return;
 
     // Leaving out the edges of one counter can leave another one shared.
     std::set<CounterId> open;
@@ -97,7 +97,7 @@ class AllSchedules {
 
       // The trace took a packet's first store for the one that polls see, which holds only if all copies
       // follow it.
-      for (const std::size_t index : result->unordered) {
+      for (const std::size_t index : result->unordered.found) {
         const Conflict& conflict = trace.conflicts[index];
         if (!conflict.samePacket) continue;
         for (const NodeId node : {conflict.earlier.node, conflict.later.node}) {
@@ -132,7 +132,7 @@ class AllSchedules {
       if (!trace.ordering.meets(premise.demand) && trace.launchOf(premise.later) == 0)
         addFolded(found, explainBroken(trace, premise));
     }
-    explainConflicts(trace, run.unordered, found);
+    explainConflicts(trace, run.unordered.found, found);
     // With a race, this schedule's values say nothing of the others.
     if (!has(found, Kind::Race)) {
       found.insert(found.end(), run.outcome.findings().begin(), run.outcome.findings().end());
@@ -146,13 +146,26 @@ class AllSchedules {
     forced.schedule = schedule;
     const std::unique_ptr<Run> replayed = run(forced);
     judge(*replayed);
-    if (z3Alone_ && !hasError(findings_)) confirmWithZ3(*replayed);
+    if (z3Alone_) confirmWithZ3(*replayed);
   }
 
+  // Z3 must reach the same verdict on this one schedule, faults included.
   void confirmWithZ3(Run& run) {
-    const bool right = !has(run.outcome.findings(), Kind::WrongResult);
-    if (inquiry_.solver.proves(run.trace, run.outcome.claims()) != right)
-      throw GaveUp("Z3 and the graph engine disagree about the result");
+    Solver& solver = inquiry_.solver;
+    const auto agree = [](bool same, std::string_view about) {
+      if (!same) throw GaveUp(fmt::format("Z3 and the graph engine disagree about {}", about));
+    };
+    if (!run.trace.stalls.empty()) return agree(solver.confirmsStall(run.trace), "a deadlock");
+    std::vector<Demand> unmet;
+    for (const std::size_t index : run.unordered.found) {
+      const Conflict& conflict = run.trace.conflicts[index];
+      if (unmet.empty() && !conflict.samePacket)
+        unmet = demandsOf(run.trace, conflict, setting_.allow.relaxedOrderPublishes);
+    }
+    if (!unmet.empty()) agree(solver.confirmsRace(run.trace, unmet), "a race");
+    if (!has(findings_, Kind::Race))
+      agree(solver.proves(run.trace, run.outcome.claims()) != has(run.outcome.findings(), Kind::WrongResult),
+            "the result");
   }
 
   // A schedule that meets all demands of a trace has that trace's conflicts in the same order, hence its
@@ -183,7 +196,8 @@ class AllSchedules {
     };
     for (std::size_t index = 0; index < trace.conflicts.size(); ++index) {
       const Conflict& conflict = trace.conflicts[index];
-      const bool unordered = std::ranges::binary_search(run.unordered, index);
+      const bool unordered = std::ranges::binary_search(run.unordered.found, index) ||
+                             std::ranges::binary_search(run.unordered.unchecked, index);
       if (unordered ? conflict.samePacket : !z3Alone_) continue;
       if (racesOnly && (conflict.earlier.byCaller() ||
                         trace.launchOf(conflict.earlier.node) != trace.launchOf(conflict.later.node)))

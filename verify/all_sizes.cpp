@@ -23,6 +23,18 @@ bool dependsOnThreads(const Finding& finding) {
          finding.kind == Kind::Launch;
 }
 
+// Of the Moves that grow with the size.
+std::int64_t fewestUnits(const plans::Program& program, Bytes size) {
+  plans::Evaluator<std::int64_t> value(program.exprs, size.count);
+  std::int64_t fewest = size.count;
+  for (const plans::Primitive& primitive : program.primitives) {
+    const auto* move = std::get_if<plans::Move>(&primitive.action);
+    if (move != nullptr && move->unit != 0 && program.exprs[move->length].kind != plans::ExprKind::Constant)
+      fewest = std::min(fewest, value(move->length) / move->unit);
+  }
+  return fewest;
+}
+
 }  // namespace
 
 bool SizeWalk::cover(const Window& window) {
@@ -36,7 +48,8 @@ bool SizeWalk::cover(const Window& window) {
       const std::size_t work = inquiry_.nodes - nodesBefore;
       if (window.endless && work > kWorkWithoutInduction)
         throw GaveUp("its pipelines are not regular enough for induction over the trip count");
-      if (hasError(findings) && work > (window.endless ? kWorkAfterFault / 20 : kWorkAfterFault)) throw GaveUp("it has faults at smaller sizes");
+      if (hasError(findings) && work > (window.endless ? kWorkAfterFault / 20 : kWorkAfterFault))
+        throw GaveUp("it has faults at smaller sizes");
       inquiry_.deadline.left();
       const std::size_t known = findings.size();
       checkFirstSizes(sizes);
@@ -109,8 +122,16 @@ void SizeWalk::checkPlacement(const Layout& layout) {
 }
 
 bool SizeWalk::isNews(const Finding& finding) const {
-  const auto same = [&](const Finding& known) { return known.isLike(finding); };
-  return dependsOnThreads(finding) && std::ranges::none_of(findings, same);
+  return dependsOnThreads(finding) && !hasLike(findings, finding);
+}
+
+std::vector<Finding> SizeWalk::runAtOneSize(Bytes size, plans::Placement placement, bool perThread) {
+  const Horizon oneSize(0);
+  const std::size_t nodesBefore = inquiry_.nodes;
+  std::vector<Finding> found;
+  checkAllSchedules(inquiry_, Layout(inquiry_.program, size.count, placement), perThread, found);
+  perThreadNodes_ += inquiry_.nodes - nodesBefore + kCostOfRun;
+  return found;
 }
 
 // A run that treats a block's threads as one can see a fault where they happen to be in order, as when only
@@ -121,6 +142,7 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
   };
   if (hasError(findings)) std::erase_if(found, isDoubted);
   if (std::ranges::none_of(found, [&](const Finding& each) { return isNews(each); })) return;
+  if (std::ranges::none_of(found, isDoubted) && confirmedAtSmallerSize(layout, found)) return;
   if (perThreadNodes_ > kWorkPerThread || countSteps(inquiry_.program, layout, true) > kStepsPerThread) {
     if (std::ranges::any_of(found, isDoubted))
       throw GaveUp(
@@ -128,38 +150,53 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
     return;
   }
 
-  std::vector<Finding> exact;
-  bool busy = false;
-  {
-    const Horizon oneSize(0);
-    const Layout atOneSize(inquiry_.program, layout.size().value, layout.placement());
-    const std::size_t nodesBefore = inquiry_.nodes;
-    checkAllSchedules(inquiry_, atOneSize, true, exact);
-    perThreadNodes_ += inquiry_.nodes - nodesBefore + kCostOfRun;
-    busy = everyThreadWorks(atOneSize);
-  }
+  const Bytes size{layout.size().value};
+  std::vector<Finding> exact = runAtOneSize(size, layout.placement(), true);
   for (const Finding& suspect : found) {
-    const auto same = [&](const Finding& real) { return real.isLike(suspect); };
-    if (!isNews(suspect) || std::ranges::any_of(exact, same)) continue;
+    if (!isNews(suspect) || hasLike(exact, suspect)) continue;
     Horizon::current().narrow(0);
-    if (busy) doubted_.emplace(suspect.kind, suspect.pattern);
+    if (everyThreadWorks(size)) doubted_.emplace(suspect.kind, suspect.pattern);
   }
   found = std::move(exact);
 }
 
+// Once all kinds of thread have data, more data changes nothing between them. So a large size borrows the
+// confirmation of a small one with the same faults.
+bool SizeWalk::confirmedAtSmallerSize(const Layout& layout, const std::vector<Finding>& found) {
+  constexpr std::int64_t kManyUnits = 64;
+  const plans::Program& program = inquiry_.program;
+  Bytes size{layout.size().value};
+  if (fewestUnits(program, size) <= kManyUnits) return false;
+  for (Bytes half = size; fewestUnits(program, half) >= kManyUnits / 2;
+       half.count = half.count / 2 / program.sizes.step.count * program.sizes.step.count) {
+    if (half.count == 0) break;
+    if (program.loadsAt(half)) size = half;
+  }
+  {
+    const Horizon oneSize(0);
+    if (countSteps(program, Layout(program, size.count, layout.placement()), true) > kStepsPerThread)
+      return false;
+  }
+  const std::vector<Finding> coarse = runAtOneSize(size, layout.placement(), false);
+  const std::vector<Finding> exact = runAtOneSize(size, layout.placement(), true);
+  bool confirmed = true;
+  for (const Finding& suspect : found) {
+    if (!isNews(suspect) || hasLike(exact, suspect)) continue;
+    confirmed = false;
+    if (hasLike(coarse, suspect) && !hasError(exact)) doubted_.emplace(suspect.kind, suspect.pattern);
+  }
+  return confirmed;
+}
+
 // Whether each Move reaches beyond the threads that have sync ops of their own.
-bool SizeWalk::everyThreadWorks(const Layout& layout) const {
+bool SizeWalk::everyThreadWorks(Bytes size) const {
   std::int64_t named = 0;
-  std::int64_t fewestUnits = inquiry_.program.threadsPerBlock;
   for (const plans::Primitive& primitive : inquiry_.program.primitives) {
     if (primitive.thread != plans::Thread::All)
       named = std::max<std::int64_t>(named, indexOf(primitive.thread) + 1);
-    const auto* move = std::get_if<plans::Move>(&primitive.action);
-    if (move != nullptr && move->unit != 0 &&
-        inquiry_.program.exprs[move->length].kind != plans::ExprKind::Constant)
-      fewestUnits = std::min(fewestUnits, layout.value(move->length).value / move->unit);
   }
-  return fewestUnits >= std::min<std::int64_t>(inquiry_.program.threadsPerBlock, named + 2);
+  return fewestUnits(inquiry_.program, size) >=
+         std::min<std::int64_t>(inquiry_.program.threadsPerBlock, named + 2);
 }
 
 }  // namespace planverify::verify

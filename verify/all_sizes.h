@@ -42,8 +42,11 @@ class SizeWalk {
   void lowerMinBytes(plans::Finding& finding, Bytes good, Bytes step);
   void checkPlacement(const Layout& layout);
   void confirmPerThread(const Layout& layout, std::vector<plans::Finding>& found);
+  [[nodiscard]] std::vector<plans::Finding> runAtOneSize(Bytes size, plans::Placement placement,
+                                                         bool perThread);
+  [[nodiscard]] bool confirmedAtSmallerSize(const Layout& layout, const std::vector<plans::Finding>& found);
   [[nodiscard]] bool isNews(const plans::Finding& finding) const;
-  [[nodiscard]] bool everyThreadWorks(const Layout& layout) const;
+  [[nodiscard]] bool everyThreadWorks(Bytes size) const;
 
   Inquiry& inquiry_;
   std::priority_queue<Progression, std::vector<Progression>, std::greater<>> open_;

@@ -90,6 +90,7 @@ class Dependence {
     cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
     std::vector<Demand> demands;
     for (std::size_t i = 0; i + 1 < cuts.size(); ++i) {
+      trace_.setting.deadline.tick();
       Demand demand{{}, conflict_.later.node};
       bool covered = false;
       for (const Cover& cover : covers_) {
@@ -142,6 +143,7 @@ class Dependence {
 
   void followFlows(const Strand& strand, bool onlyPolls = false) {
     for (const Flow& flow : flowsFrom(trace_, strand.node)) {
+      trace_.setting.deadline.tick();
       const bool polled = trace_.polls(flow.reader);
       // A plain flow is in order only if its own conflict is, so it cannot vouch for a store.
       if (flow.reader.node > conflict_.later.node || (!polled && (onlyPolls || first_.writes != 0))) continue;
@@ -179,7 +181,8 @@ class Dependence {
 NodeId pollOfWhole(const Trace& trace, Access transfer) {
   const Step& step = trace.graph[transfer.node].step;
   const auto& move = std::get<plans::Move>(trace.primitiveOf(step).action);
-  const Region target = trace.layout.region(trace.program.targets(move).front(), step.moment, {0, trace.layout.value(move.length, step.moment)});
+  const Region target = trace.layout.region(trace.program.targets(move).front(), step.moment,
+                                            {0, trace.layout.value(move.length, step.moment)});
   std::vector<Span> polled;
   NodeId poll = NodeId::None;
   for (const Flow& flow : flowsFrom(trace, transfer.node)) {
@@ -194,18 +197,23 @@ NodeId pollOfWhole(const Trace& trace, Access transfer) {
 }
 
 // The end of a launch that covers the earlier access, if the later one belongs to a launch after it.
-NodeId launchEndBetween(const Trace& trace, const Conflict& conflict) {
+NodeId launchEndBetween(const Trace& trace, const Conflict& conflict,
+                        std::map<NodeId, NodeId>& pollsOfTransfers) {
   NodeId node = conflict.earlier.node;
   const int launch = trace.launchOf(node);
   if (launch == trace.launchOf(conflict.later.node)) return NodeId::None;
-  if (trace.graph[node].role == Role::Proxy && conflict.earlier.writes == 0) node = pollOfWhole(trace, conflict.earlier);
+  if (trace.graph[node].role == Role::Proxy && conflict.earlier.writes == 0) {
+    const auto [poll, isNew] = pollsOfTransfers.try_emplace(node);
+    if (isNew) poll->second = pollOfWhole(trace, conflict.earlier);
+    node = poll->second;
+  }
   if (node == NodeId::None || trace.graph[node].role != Role::Data) return NodeId::None;
   return trace.boundaries[launch + 1][trace.rankOf(node)];
 }
 
-// Drops the conflicts that `ordered` accepts, asking about them by the chain of `causeOf`.
-template <class CauseOf, class Ordered>
-void dropOrdered(const Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf, Ordered ordered) {
+// Drops the conflicts that `settle` accepts, asking about them by the chain of `causeOf`.
+template <class CauseOf, class Settle>
+void dropSettled(const Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf, Settle settle) {
   std::vector<std::pair<ChainId, std::size_t>> byChain;
   byChain.reserve(open.size());
   for (const std::size_t index : open) {
@@ -215,7 +223,7 @@ void dropOrdered(const Trace& trace, std::vector<std::size_t>& open, CauseOf cau
   std::ranges::sort(byChain);
   open.clear();
   for (const auto& [chain, index] : byChain) {
-    if (!ordered(trace.conflicts[index])) open.push_back(index);
+    if (!settle(index)) open.push_back(index);
   }
 }
 
@@ -223,8 +231,8 @@ void dropOrdered(const Trace& trace, std::vector<std::size_t>& open, CauseOf cau
 
 std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool progressPublishes) {
   const Rank owner = ownerOf(conflict.region.space);
-if (conflict.samePacket && inProgramOrder(trace, conflict.earlier, conflict.later, owner)) return {};
-Dependence dependence(trace, conflict);
+  if (conflict.samePacket && inProgramOrder(trace, conflict.earlier, conflict.later, owner)) return {};
+  Dependence dependence(trace, conflict);
   if (dependence.follow(conflict.earlier, effectOf(trace, conflict.earlier, progressPublishes))) return {};
   for (const Access standIn : conflict.standIns) {
     if (inProgramOrder(trace, standIn, conflict.later, owner) ||
@@ -244,22 +252,52 @@ bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes) {
                              [&](const Demand& demand) { return trace.ordering.meets(demand); });
 }
 
-std::vector<std::size_t> unorderedConflicts(Trace& trace) {
+Unordered unorderedConflicts(Trace& trace) {
+  const bool progressPublishes = trace.setting.allow.relaxedOrderPublishes;
   std::vector<std::size_t> open(trace.conflicts.size());
   std::iota(open.begin(), open.end(), 0);
-  const auto launchEnd = [&](const Conflict& conflict) { return launchEndBetween(trace, conflict); };
+
+  // First the later causes that many conflicts share, since one answer then serves them all.
   if (trace.setting.launches > 1) {
-    dropOrdered(trace, open, launchEnd, [&](const Conflict& conflict) {
-      return trace.ordering.precedes({launchEnd(conflict)}, conflict.later.node);
+    std::map<NodeId, NodeId> pollsOfTransfers;
+    const auto launchEnd = [&](const Conflict& conflict) {
+      return launchEndBetween(trace, conflict, pollsOfTransfers);
+    };
+    dropSettled(trace, open, launchEnd, [&](std::size_t index) {
+      return trace.ordering.precedes({launchEnd(trace.conflicts[index])}, trace.conflicts[index].later.node);
     });
   }
-  dropOrdered(
-      trace, open, [&](const Conflict& conflict) { return trace.completionOf(conflict.earlier.node); },
-      [&](const Conflict& conflict) {
-        return isOrdered(trace, conflict, trace.setting.allow.relaxedOrderPublishes);
-      });
-  std::ranges::sort(open);
-  return open;
+  if (trace.setting.perThread) {
+    const auto nextJoin = [&](const Conflict& conflict) {
+      const Node& node = trace.graph[conflict.earlier.node];
+      return node.role == Role::Data ? trace.graph[node.opening].next : NodeId::None;
+    };
+    dropSettled(trace, open, nextJoin, [&](std::size_t index) {
+      const Conflict& conflict = trace.conflicts[index];
+      return trace.ordering.precedes(
+          {nextJoin(conflict), effectOf(trace, conflict.earlier, progressPublishes)}, conflict.later.node);
+    });
+  }
+
+  Unordered unordered;
+  std::set<std::tuple<std::uint32_t, int, std::uint32_t, int, bool>> failedPairs;
+  const auto completion = [&](const Conflict& conflict) { return trace.completionOf(conflict.earlier.node); };
+  dropSettled(trace, open, completion, [&](std::size_t index) {
+    const Conflict& conflict = trace.conflicts[index];
+    const std::tuple pair(std::uint32_t{conflict.earlier.operand}, trace.launchOf(conflict.earlier.node),
+                          std::uint32_t{conflict.later.operand}, trace.launchOf(conflict.later.node),
+                          conflict.samePacket);
+    if (failedPairs.contains(pair)) return false;
+    if (!isOrdered(trace, conflict, progressPublishes)) {
+      failedPairs.insert(pair);
+      unordered.found.push_back(index);
+    }
+    return true;
+  });
+  unordered.unchecked = std::move(open);
+  std::ranges::sort(unordered.found);
+  std::ranges::sort(unordered.unchecked);
+  return unordered;
 }
 
 }  // namespace planverify::verify

@@ -12,9 +12,13 @@ namespace planverify::verify {
 [[nodiscard]] std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict,
                                             bool progressPublishes);
 
-/// The indexes of the conflicts that the trace's graph does not order, ascending.
-[[nodiscard]] std::vector<std::size_t> unorderedConflicts(Trace& trace);
+/// Indexes into a trace's conflicts, ascending. The graph orders all others.
+struct Unordered {
+  std::vector<std::size_t> found;
+  std::vector<std::size_t> unchecked;  ///< Between the same ops and launches as one that was found.
+};
 
+[[nodiscard]] Unordered unorderedConflicts(Trace& trace);
 
 [[nodiscard]] bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes);
 

@@ -385,8 +385,7 @@ void explainConflicts(Trace& trace, std::span<const std::size_t> unordered, std:
                     .pattern = pairPatternOf(trace, conflict),
                     .ranks = {ownerOf(conflict.region.space)}};
     const auto ofKind = [&](const Finding& other) { return other.kind == finding.kind; };
-    const auto alike = [&](const Finding& other) { return other.isLike(finding); };
-    if (std::ranges::none_of(findings, alike)) {
+    if (!hasLike(findings, finding)) {
       if (static_cast<std::size_t>(std::ranges::count_if(findings, ofKind)) >= kMostPatterns) continue;
       Explanation(trace, conflict, finding).write();
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 namespace planverify::verify {
 
 void checkMachine(const plans::Program& program, const MachineLimits& machine,
@@ -18,6 +20,19 @@ void checkMachine(const plans::Program& program, const MachineLimits& machine,
            {rank.site, fmt::format("needs {}", rank.blockCount)},
            "a block that spins keeps its place, so it can wait for ever for one that has not started",
            "use fewer blocks, or fewer threads in each");
+  }
+
+  std::map<std::size_t, std::int64_t> ranksIn;
+  for (const std::size_t domain : machine.mappingDomains) ++ranksIn[domain];
+  for (const plans::Port& port : program.ports) {
+    const std::size_t domain = machine.mappingDomains[port.rank];
+    if (domain == machine.mappingDomains[port.peer] || ranksIn[domain] <= program.runtime.json.ranksPerNode)
+      continue;
+    report(
+        fmt::format("{} has network devices for at most {} ranks per node", program.runtime.name,
+                    program.runtime.json.ranksPerNode),
+        {program.ranks[port.rank].site, fmt::format("shares its node with {} others", ranksIn[domain] - 1)},
+        "it picks a rank's device from a fixed table", "spread the ranks over more nodes");
   }
 
   for (const plans::Block& block : program.blocks) {

@@ -122,8 +122,7 @@ void Memory::store(Cell& cell, Access access, const Region& region, const Value&
   const auto launch = static_cast<std::int8_t>(trace_.launchOf(access.node));
   const bool holdsPacket = cell.launch == launch && cell.value.packets;
   if (holdsPacket && value == cell.value && trace_.terms[value.term].pure) {
-    Conflict copy{cell.now.writer, access, region,
-                  standInsFor({.readers = cell.now.readers}), true};
+    Conflict copy{cell.now.writer, access, region, standInsFor({.readers = cell.now.readers}), true};
     trace_.conflicts.push_back(std::move(copy));
     overwrite(cell.before, access, region);
     cell.now.copies = links_.add({access, cell.now.copies});

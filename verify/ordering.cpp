@@ -94,12 +94,13 @@ std::optional<std::uint32_t> Ordering::search(std::span<const Cause> causes, Nod
     for (const Edge& edge : graph_.edgesInto(visit.node)) {
       if (edge.from < earliest || edge.strength == Strength::Blocks) continue;
       const Node& from = graph_[edge.from];
-      const bool published =
-          (visit.published && edge.strength == Strength::Publishes) || settles(from.role, causes.front().effect);
+      const bool published = (visit.published && edge.strength == Strength::Publishes) ||
+                             settles(from.role, causes.front().effect);
       const std::uint64_t mark = stamp + (published ? 1 : 0);
       if (visited_[edge.from] >= mark) continue;
       visited_[edge.from] = mark;
-      if (published && from.chain != ChainId::None && sought_[from.chain] <= edge.from) found = visits_.size();
+      if (published && from.chain != ChainId::None && sought_[from.chain] <= edge.from)
+        found = visits_.size();
       visits_.push_back({edge.from, published, at});
     }
   }

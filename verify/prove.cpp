@@ -100,9 +100,9 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
   if (options.sizes.empty()) {
     if (complete && windows.size() == 1 && !program.columns && hasError(walk.findings) &&
         walk.largestFaulty.count < range.max.count / 2)
-      proof.notes.push_back(fmt::format(
-          "no size above {} has a fault; a higher minimum size would keep the plan from the others",
-          toString(walk.largestFaulty)));
+      proof.notes.push_back(
+          fmt::format("only sizes up to {} have a fault; set min_message_size, or minBytes, above that",
+                      toString(walk.largestFaulty)));
     if (!complete && !hasError(walk.findings))
       range = plans::SizeRange::within(range.min, Bytes{walk.stoppedAt.count - 1}, range.step);
     stateRange(range, walk, proof);

@@ -28,6 +28,12 @@ class Solver {
   /// A schedule that breaks one of these demands, and one of those of each earlier call since open().
   [[nodiscard]] std::optional<Schedule> findEscape(const Trace& trace, std::span<const Demand> demands);
 
+  /// Whether the trace's own schedule breaks one of the demands.
+  [[nodiscard]] bool confirmsRace(const Trace& trace, std::span<const Demand> demands);
+
+  /// Whether, by the counts of posts and waits so far, the trace's stalled waits cannot pass.
+  [[nodiscard]] bool confirmsStall(const Trace& trace);
+
   /// Whether the claims hold for all inputs, as identities over the integers.
   [[nodiscard]] bool proves(const Trace& trace, std::span<const Claim> claims);
 

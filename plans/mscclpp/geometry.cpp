@@ -145,7 +145,10 @@ Expr Geometry::chunkStart(Rank rank, std::int64_t index) {
 
 Expr Geometry::chunkSpan(Rank rank, std::int64_t index, std::int64_t count) {
   if (!plan_.firstGeneration) return ranks_[rank].chunk * count;
-  const std::int64_t inGroup = index % (ranks_[rank].basisChunks / plan_.ranks[rank].chunkGroups);
+  const std::int64_t perGroup = ranks_[rank].basisChunks / plan_.ranks[rank].chunkGroups;
+  if (count % perGroup != 0 && program_.deviates(Deviation::UnevenTailDropped))
+    return chunkStart(rank, 1) * count;
+  const std::int64_t inGroup = index % perGroup;
   return chunkStart(rank, inGroup + count) - chunkStart(rank, inGroup);
 }
 

@@ -1,6 +1,7 @@
 #include "plans/mscclpp/load_checks.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <tuple>
@@ -41,6 +42,9 @@ class LoadChecks {
       check_.refuse(fmt::format("is too old for {}", plan_.oldest.feature), plan_.oldest.site,
                     "run the plan on a later release");
     }
+    if (profile_.dialect >= Dialect::Release06 &&
+        plan_.minSize.count > std::numeric_limits<std::int32_t>::max())
+      check_.refuse("reads min_message_size as a 32-bit number", {}, "lower it below 2 GiB");
     if (profile_.dialect > plan_.newest.dialect) {
       check_.refuse(fmt::format("no longer reads {}", plan_.newest.feature), plan_.newest.site,
                     "regenerate the plan with this release's DSL");

@@ -35,12 +35,15 @@ struct Subject {
   Subject(const std::string& text, const std::optional<plans::Runtime>& runtime)
       : plan(readText(text)), program(plans::lower(plan, {runtime})) {}
 
-  [[nodiscard]] verify::Proof prove(const verify::Options& options) const { return verify::prove(plan, program, options); }
+  [[nodiscard]] verify::Proof prove(const verify::Options& options) const {
+    return verify::prove(plan, program, options);
+  }
 
   // Pipelines with no induction take one run for each trip count, so their range is cut short.
   [[nodiscard]] verify::Proof proveAllSizes(Bytes typical) {
     if (verify::windowsFor(program, program.sizes).front().endless)
-      program.sizes = plans::SizeRange::within(program.sizes.min, Bytes{8 * typical.count}, program.sizes.step);
+      program.sizes =
+          plans::SizeRange::within(program.sizes.min, Bytes{8 * typical.count}, program.sizes.step);
     return prove({});
   }
 
@@ -88,7 +91,7 @@ class Differential : public testing::Test {
       ++tally_["beyond the oracle"];
     } else if (proof.verdict == Verdict::Undecided) {
       ++tally_["undecided"];
-      
+
     } else {
       ++tally_[faultyAtSize ? "faulty" : "proved"];
       EXPECT_EQ(faultyAtSize, judgement->faulty())
@@ -139,7 +142,8 @@ TEST_F(Differential, VerdictsForAllSizesAgreeWithTheOracle) {
     const verify::Proof proof = subject.proveAllSizes(size);
     const std::optional<Bytes> failing = smallestFailing(proof);
     if (proof.verdict == Verdict::Faulty && !failing) return;
-    if (failing && (subject.program.lockstep || failing->count <= 4 * size.count)) compare(text, *failing, proof, true);
+    if (failing && (subject.program.lockstep || failing->count <= 4 * size.count))
+      compare(text, *failing, proof, true);
     for (const Bytes other : {Bytes{size.count / 2}, size, Bytes{3 * size.count}}) {
       if (proof.range && proof.range->contains(other) && other < failing.value_or(kLargestMessage))
         compare(text, other, proof, false);
@@ -148,19 +152,23 @@ TEST_F(Differential, VerdictsForAllSizesAgreeWithTheOracle) {
   expectMostDecided();
 }
 
-// On the real runtimes too, where the oracle does not reach: affine arithmetic and induction against plain runs.
+// On the real runtimes too, where the oracle does not reach: affine arithmetic and induction against plain
+// runs.
 TEST_F(Differential, VerdictsForAllSizesAgreeWithThoseForOneSize) {
   std::size_t compared = 0;
   forEachCase(100, [&](const std::string& text, Bytes size) {
     Subject subject(text, std::nullopt);
     const std::optional<Bytes> failing = smallestFailing(subject.proveAllSizes(size));
-    const auto failsAt = [&](Bytes one) { return smallestFailing(subject.prove({.sizes = {one}})).has_value(); };
+    const auto failsAt = [&](Bytes one) {
+      return smallestFailing(subject.prove({.sizes = {one}})).has_value();
+    };
     EXPECT_TRUE(!failing || failsAt(*failing)) << "the prover says it fails from " << failing->count;
     const plans::SizeRange& range = subject.program.sizes;
     const std::int64_t reach = subject.program.lockstep ? range.max.count : 40 * size.count;
     for (std::int64_t steps = 1; steps * range.step.count <= reach; steps += 1 + steps * 3 / 7) {
       const Bytes one{steps * range.step.count};
-      if (!range.contains(one) || !subject.program.loadsAt(one) || one >= failing.value_or(kLargestMessage)) continue;
+      if (!range.contains(one) || !subject.program.loadsAt(one) || one >= failing.value_or(kLargestMessage))
+        continue;
       EXPECT_FALSE(failsAt(one)) << "the prover says it is right at " << one.count;
       ++compared;
     }

@@ -236,8 +236,9 @@ std::optional<Schedule> Schedules::findEscape(const Trace& trace, std::span<cons
     }
     found = session_.satisfiable(escapes_);
   }
-  // A schedule that escapes may still be harmless, so only the last question is an obligation.
-  if (!found) session_.record(escapes_, "no-race", sizeOf(trace), false);
+  // Where counters are open, a schedule that escapes may still be harmless, and the question is no
+  // obligation.
+  if (!found || open_.empty()) session_.record(escapes_, "no-race", sizeOf(trace), found);
   return found ? std::optional(scheduleIn(escapes_.get_model(), trace, rounds, nullptr)) : std::nullopt;
 }
 

@@ -144,6 +144,29 @@ std::optional<Schedule> Solver::findEscape(const Trace& trace, std::span<const D
   return state().schedules->findEscape(trace, demands);
 }
 
+bool Solver::confirmsRace(const Trace& trace, std::span<const Demand> demands) {
+  return smt::Schedules(state().session, {}).findEscape(trace, demands).has_value();
+}
+
+bool Solver::confirmsStall(const Trace& trace) {
+  smt::Session& session = state().session;
+  z3::solver solver = session.newSolver();
+  for (const Stall& stall : trace.stalls) {
+    if (stall.obstacle != Obstacle::Counter) continue;
+    const auto& wait = std::get<plans::Wait>(trace.primitiveOf(stall.step).action);
+    const plans::Counter& counter = trace.program.counters[wait.counter];
+    const CounterLog& log = trace.counters[wait.counter];
+    const std::int64_t ticket =
+        counter.kind == plans::CounterKind::Flag ? wait.reach : std::ssize(log.waits) + 1;
+    if (!counter.losesWakeUps)
+      solver.add(session.number(counter.initial) + session.number(std::ssize(log.posts)) <
+                 session.number(ticket));
+  }
+  const bool stuck = session.satisfiable(solver);
+  session.record(solver, "no-deadlock", Bytes{trace.layout.size().value}, stuck);
+  return stuck;
+}
+
 bool Solver::proves(const Trace& trace, std::span<const Claim> claims) {
   smt::Session& session = state().session;
   z3::solver solver = session.newSolver();
