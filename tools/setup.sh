@@ -3,14 +3,15 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 
-# Debian's and Ubuntu's names, for the product, then the tests and benchmarks, then the linters.
+# Debian's and Ubuntu's names, for the product, then the tests, the benchmarks and the linters.
 packages() {
   case $1 in
     product)
       echo g++ cmake make ninja-build pkg-config libboost-graph-dev libcli11-dev libfmt-dev libpugixml-dev \
         libsimdjson-dev libsystemc-dev libyaml-cpp-dev libz3-dev nlohmann-json3-dev
       ;;
-    tests) echo libbenchmark-dev libgmock-dev libgtest-dev libxml2-utils xz-utils z3 ;;
+    tests) echo libgmock-dev libgtest-dev xz-utils z3 ;;
+    benchmarks) echo bsdextrautils hyperfine jq libxml2-utils ;;
     linters) echo clang-format clang-tidy shellcheck ;;
   esac
 }
