@@ -13,7 +13,7 @@ file(CONFIGURE OUTPUT preset_files.inc CONTENT "@preset_entries@" @ONLY)
 find_package(pugixml REQUIRED)
 find_package(yaml-cpp REQUIRED)
 planverify_library(models cluster.cpp document.cpp fabric.cpp layout.cpp load.cpp machine.cpp machine_file.cpp
-                   presets.cpp router.cpp topology.cpp
+                   mapping.cpp presets.cpp router.cpp topology.cpp
                    import/import.cpp import/nccl_xml.cpp import/simulators.cpp import/smi.cpp)
 target_include_directories(planverify_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(planverify_models PUBLIC planverify::units

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 namespace planverify::models {
 namespace {
@@ -107,6 +108,27 @@ Layout readLinks(const Entry& links) {
   return layout;
 }
 
+/// Devices of one node count as able to map each other, so its own links must join them.
+void checkNodesAreJoined(const Layout& layout, const std::vector<Part>& devices) {
+  std::map<Part, Part> joinedTo;
+  const auto rootOf = [&](Part part) {
+    Part root = part;
+    while (joinedTo.contains(root)) root = joinedTo.at(root);
+    while (part != root) part = std::exchange(joinedTo.at(part), root);
+    return root;
+  };
+  for (const Wire& wire : layout.wires) {
+    const auto [first, second] = std::minmax({rootOf(wire.a), rootOf(wire.b)});
+    if (!wire.leavesNode() && first != second) joinedTo.emplace(second, first);
+  }
+  for (const Part device : devices) {
+    if (rootOf(device) == Part{device.node}) continue;
+    throw std::invalid_argument(
+        fmt::format("no links inside the node join {} to gpu0; add some, or give it a node of its own",
+                    nameOf(device, devices.back().node > 0)));
+  }
+}
+
 std::string writeLink(const Wire& wire, bool withNodes) {
   std::string text =
       fmt::format(R"({{"between": ["{}", "{}"])", nameOf(wire.a, withNodes), nameOf(wire.b, withNodes));
@@ -143,6 +165,7 @@ void setLayout(Machine& machine, Layout layout, const std::string& source) {
     if (devices[i] != next) refuse(next);
   }
   if (devices.back().node != lastNode) refuse({devices.back().node + 1});
+  checkNodesAreJoined(layout, devices);
   machine.wiring = Wiring::Graph;
   machine.layout = std::move(layout);
   const std::int64_t perNode = std::ranges::count(devices, 0U, &Part::node);

@@ -39,6 +39,9 @@ class Topology {
   [[nodiscard]] std::size_t deviceOf(Rank rank) const { return seats_[rank]; }
   [[nodiscard]] std::size_t nodeOf(Rank rank) const { return memberOf(rank).part.node; }
 
+  /// The parts and links that changes have failed, as they were named.
+  [[nodiscard]] const std::vector<std::string>& failed() const { return failed_; }
+
   /// How many blocks one device runs at once. 0 threads means the MSCCL runtime's own choice.
   [[nodiscard]] std::size_t residentBlocks(std::size_t threadsPerBlock) const;
   /// Whether threads of one rank can load and store the other's memory.

@@ -52,6 +52,7 @@ class Launch {
         machine_(script.machine),
         size_(size),
         elementBytes_(options.elementBytes),
+        delays_(options.delays),
         streams_(program_.protocol != plans::Protocol::Simple),
         extents_(program_, size),
         network_(script.capacities, options.exact ? Sharing::Exact : Sharing::Batched),
@@ -62,6 +63,7 @@ class Launch {
     runners_.reserve(program_.blocks.size());
     for (const plans::Block& block : program_.blocks) {
       runners_.push_back({idAt<ActorId>(runners_.size()), Phase::Entering, block.firstPrimitive});
+      if (!delays_.empty()) runners_.back().clock = delays_[block.rank];
     }
     for (Runner& runner : runners_) resume(runner);
     runToEnd([this](Duration now) { return advance(now); });
@@ -347,6 +349,7 @@ class Launch {
   const models::Machine& machine_;
   Bytes size_;
   Bytes elementBytes_;
+  const Table<Rank, Duration>& delays_;
   bool streams_;  ///< Messages carry their own flags, so a receiver reads while the sender writes.
   Extents extents_;
   FlowNetwork network_;

@@ -10,6 +10,8 @@ struct Options {
   /// Simulates every tile and pipeline trip, and shares rates anew at every change. The default skips the
   /// steady state and batches changes to crowded links, and stays within kApproximationError of this.
   bool exact = false;
+  Table<Rank, Duration> delays;  ///< How late each rank starts; empty if none does.
+  std::size_t groups = 1;        ///< The program is so many copies of a plan, side by side.
 };
 
 /// Relative. The tests hold every plan they have to it; it is not proved for all plans.

@@ -69,13 +69,13 @@ PathId Paths::byProxy(Rank from, Rank to, Encoding encoding) {
   return intern(indexOf(from), [&] {
     const models::Machine& machine = topology_.machine();
     const float weight = expansion(encoding);
-    Path path{{}, machine.nic.bandwidth};
+    Path path{{}, machine.memory.bandwidth};  // Between nodes, the route sets the pace.
     addUse(path, topology_.memoryOf(from), weight);
     addUse(path, topology_.memoryOf(to), weight);
     path.latency = addRoute(path, topology_.route(from, to), weight);
     if (topology_.canMap(from, to)) {
       addUse(path, topology_.copyEnginesOf(from), weight);
-      path.limit = machine.copyEngine.bandwidth;
+      path.limit = Rate{machine.copyEngine.bandwidth.bytesPerSecond * topology_.speedOf(from)};
     }
     return path;
   });
@@ -129,6 +129,7 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
                               static_cast<double>(std::max(loadTime, Duration(1)).count());
   path.limit.bytesPerSecond = std::min(
       latencyBound, machine.blockBandwidth.bytesPerSecond / std::max({loads.bytes, stores.bytes, 1.0F}));
+  path.limit.bytesPerSecond *= topology_.speedOf(rank);
   return path;
 }
 

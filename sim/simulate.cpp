@@ -41,7 +41,8 @@ Timing Simulator::run(Bytes size) {
   const Duration time = skipped ? *skipped : timeLaunch(script, size, state_->options);
   const double bandwidth = static_cast<double>(size.count) / std::chrono::duration<double>(time).count();
   return {size, time, census.bound, Rate{bandwidth},
-          Rate{bandwidth * busFactor(script.program.collective, script.program.ranks.size())}};
+          Rate{bandwidth *
+               busFactor(script.program.collective, script.program.ranks.size() / state_->options.groups)}};
 }
 
 std::vector<std::string> Simulator::warnings() const { return state_->script.warnings; }

@@ -16,6 +16,7 @@ endfunction()
 planverify_library(sketch sketch.cpp)
 target_link_libraries(planverify_sketch PUBLIC planverify::oracle PRIVATE Boost::headers)
 
+add_subdirectory(models)
 add_subdirectory(sim)
 add_subdirectory(oracle)
 add_subdirectory(plans)

@@ -4,7 +4,8 @@ add_executable(planverify
   command_line.cpp commands.cpp examine.cpp explain.cpp json_report.cpp main.cpp output.cpp plan_files.cpp
   predict.cpp report.cpp text_finding.cpp text_report.cpp)
 find_package(pugixml REQUIRED)
-target_sources(planverify PRIVATE machine_choice.cpp topo.cpp topo_drawing.cpp)
+target_sources(planverify PRIVATE comparison.cpp machine_choice.cpp scenarios.cpp sweep.cpp topo.cpp
+                                  topo_drawing.cpp what_if_report.cpp workers.cpp)
 target_link_libraries(planverify PRIVATE pugixml::pugixml)
 target_link_libraries(planverify
   PRIVATE planverify::gen planverify::sim planverify::verify CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -99,10 +99,11 @@ CLI::Option* addOption(CLI::App& command, const std::string& name, const std::st
 }
 
 void addFormat(CLI::App& command, ReportFormat& format) {
-  addOption(command, "--format", "text|json", "The report's format (default: text)",
-            [&](const std::string& typed) {
-              format = choose<ReportFormat>(typed, {"text", "json"});
-            });
+  Names names{"text", "json"};
+  if (command.get_name() == "sim") names.emplace_back("csv");
+  addOption(command, "--format", fmt::format("{}", fmt::join(names, "|")),
+            "The report's format (default: text)",
+            [&format, names](const std::string& typed) { format = choose<ReportFormat>(typed, names); });
 }
 
 CLI::Option* addMachineOptions(CLI::App& command, const std::string& name, std::string_view purpose,
@@ -173,6 +174,49 @@ void addTimingOptions(CLI::App& command, TimingRequest& timing) {
                    "Simulate every tile and pipeline trip, not only until they repeat");
 }
 
+void addWhatIfOptions(CLI::App& command, WhatIf& whatIf) {
+  const std::string heading = "What if (a list sweeps; options combine)";
+  std::map<const CLI::Option*, void (WhatIf::*)(std::string_view)> axes;
+  const auto addAxis = [&](const std::string& name, const std::string& valueName, auto take,
+                           const std::string& help) {
+    axes[command.add_option(name, help)->type_name(valueName)->take_all()->group(heading)] = take;
+  };
+  addAxis("--set", "NAME=VALUES", &WhatIf::addSet,
+          "nic.bandwidth=25GB/s,50GB/s, link.latency=0.5x, gpu0-gpu1.bandwidth=10..40GB/s:4,\n"
+          "fabric=rail,fat-tree or nodes=2,4; topo show lists the names");
+  addAxis("--fail", "PARTS", &WhatIf::addFail,
+          "A link, NIC, device or switch: gpu0-gpu1, or none,node1.nic0");
+  addAxis("--slow", "PART=SHARES", &WhatIf::addSlow, "Leave it this much of its rate: nic0=50%,25%");
+  addAxis("--delay", "RANK=TIMES", &WhatIf::addDelay, "Start a rank late: 3=0us,20us");
+  addAxis("--placement", "ORDER", &WhatIf::addPlacement,
+          "default, reverse, round-robin, random:COUNT, or each rank's device: 0,2,1,3");
+  // Scenarios follow the order in which the options were typed, and callbacks that in which they were added.
+  command.parse_complete_callback([&command, &whatIf, axes] {
+    std::map<const CLI::Option*, std::size_t> taken;
+    for (const CLI::Option* option : command.parse_order()) {
+      if (!axes.contains(option)) continue;
+      try {
+        (whatIf.*axes.at(option))(option->results().at(taken[option]++));
+      } catch (const std::invalid_argument& error) {
+        throw CLI::ValidationError(option->get_name(), error.what());
+      }
+    }
+  });
+
+  const auto add = [&](const std::string& name, const std::string& valueName, const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+    addOption(command, name, valueName, help, take)->group(heading);
+  };
+  add("--mapping", "LAYOUT",
+      "A TensorRT-LLM layout such as tp=2,pp=2,cp=4; also moe_tp, moe_ep, moe_cluster,\n"
+      "order=current|older, cp_type and gpus_per_node",
+      [&](const std::string& typed) { whatIf.mapping = models::parseMapping(typed); });
+  add("--group", "KIND", "Run the plan on all such groups at once: tp, cp, pp, moe_tp, moe_ep, moe_cluster",
+      [&](const std::string& typed) { whatIf.group = models::parseParallelism(typed); });
+  add("-j,--jobs", "N", "Scenarios at a time (default: one for each core)",
+      [&](const std::string& typed) { whatIf.jobs = parseCount(typed, 1, 1024); });
+}
+
 void addRecipeOptions(CLI::App& command, plans::gen::Recipe& recipe) {
   addOption(command, "ALGORITHM", "", listed(plans::gen::algorithmNames()), [&](const std::string& typed) {
     const auto algorithm = plans::gen::algorithmNamed(typed);
@@ -221,6 +265,8 @@ void checkComplete(const PlanRequest& request) {
   if (examination.machine.nodes && !examination.machine.topology && !examination.timing) {
     throw std::invalid_argument("--nodes counts the nodes of a machine; name one with --topology");
   }
+  if (examination.machine.base && !examination.machine.topology)
+    throw std::invalid_argument("--base completes another tool's file; name that with --topology");
   if (!examination.proof) return;
   for (const plans::Kind kind : examination.proof->allowed) {
     if (examination.proof->denied.contains(kind)) {
@@ -284,6 +330,9 @@ class CommandLine {
     CLI::App& sim = addCommand("sim", "Time plans, without proving them");
     addPlanOptions(sim, timedOn, plans_);
     addTimingOptions(sim, timing_);
+    const auto whatIf = std::make_shared<WhatIf>();
+    timing_.whatIf = whatIf;
+    addWhatIfOptions(sim, *whatIf);
     sim.callback([this] { requestPlans(std::nullopt, timing_); });
   }
 

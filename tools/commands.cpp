@@ -6,6 +6,7 @@
 #include "tools/json_report.h"
 #include "tools/output.h"
 #include "tools/text_report.h"
+#include "tools/what_if_report.h"
 
 namespace planverify::tools {
 namespace {
@@ -21,12 +22,15 @@ void printProblem(const std::string& file, const Invalid& invalid) {
 ExitStatus run(const PlanRequest& request) {
   // A bad machine file is one error, and not one for each plan.
   if (request.examination.machine.topology) request.examination.machine.printWarnings();
+  if (const auto& timing = request.examination.timing) timing->whatIf->check(request.examination.machine);
   const std::vector<PlanFile> files = findPlanFiles(request.paths);
-  const std::unique_ptr<Reporter> reporter =
-      request.format == ReportFormat::Json ? makeJsonReporter() : makeTextReporter();
+  const std::unique_ptr<Reporter> reporter = request.format == ReportFormat::Json  ? makeJsonReporter()
+                                             : request.format == ReportFormat::Csv ? makeCsvReporter()
+                                                                                   : makeTextReporter();
   ExitStatus status = ExitStatus::Done;
   for (std::size_t i = 0; i < files.size(); ++i) {
     Examination examination = request.examination;
+    if (examination.timing) examination.timing->compares = files.size() > 1;
     if (files.size() > 1 && examination.proof && examination.proof->obligationFolder) {
       // Names of obligations repeat between plans, and names of plans between folders.
       *examination.proof->obligationFolder /=
@@ -34,6 +38,7 @@ ExitStatus run(const PlanRequest& request) {
     }
     const PlanReport report = examine(files[i], examination);
     if (report.invalid) printProblem(report.file, *report.invalid);
+    if (report.prediction) printFailedScenarios(report.file, *report.prediction);
     reporter->add(report);
     status = worse(status, report.exitStatus());
   }

@@ -9,7 +9,7 @@
 #include "plans/msccl/load_checks.h"
 #include "plans/read.h"
 #include "tools/output.h"
-#include "tools/predict.h"
+#include "tools/sweep.h"
 
 namespace planverify::tools {
 namespace {
@@ -88,8 +88,7 @@ PlanReport examinePlan(const std::string& path, const Examination& examination) 
                     .subject = {plan.source, program.format, program.runtime.name, program.collective,
                                 program.ranks.size()}};
   if (examination.proof) addProof(plan, program, examination, report);
-  if (examination.timing)
-    addPrediction(program, examination.machine.topologyFor(program.ranks.size()), examination, report);
+  if (examination.timing) addPredictions(program, examination, report);
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include "tools/json_document.h"
 #include "tools/output.h"
+#include "tools/what_if_report.h"
 
 namespace planverify::tools {
 namespace {
@@ -68,16 +69,18 @@ void addPrediction(Json& json, const Prediction& prediction) {
   json["nodes"] = prediction.nodes;
   json["dtype"] = prediction.elementType;
   json["timings"] = Json::array();
-  for (const auto& [asked, timing] : prediction.rows) {
+  for (const TimingRow& row : prediction.rows) {
+    const sim::Timing& timing = row.timing;
     Json entry{{"bytes", timing.size.count},
                {"time_us", inMicroseconds(timing.time)},
                {"algbw_gbps", inGigabytesPerSecond(timing.algorithmBandwidth)},
                {"busbw_gbps", inGigabytesPerSecond(timing.busBandwidth)},
                {"bound_us", inMicroseconds(timing.bound)}};
-    if (asked != timing.size) entry["asked_bytes"] = asked.count;
+    if (row.asked != timing.size) entry["asked_bytes"] = row.asked.count;
     json["timings"].push_back(entry);
   }
   json["warnings"] = prediction.warnings;
+  addSetting(json, prediction);
 }
 
 Json toJson(const PlanReport& report) {
@@ -106,10 +109,18 @@ Json toJson(const PlanReport& report) {
 // Holds its output back until the end, so that a run which fails leaves no half of a document.
 class JsonReporter : public Reporter {
  public:
-  void add(const PlanReport& report) override { plans_.push_back(toJson(report)); }
-  void finish() override { print(document({{"plans", std::move(plans_)}})); }
+  void add(const PlanReport& report) override {
+    plans_.push_back(toJson(report));
+    comparer_.add(report);
+  }
+  void finish() override {
+    Json fields{{"plans", std::move(plans_)}};
+    addComparisons(fields, comparer_.finish());
+    print(document(fields));
+  }
 
  private:
+  Comparer comparer_;
   Json plans_ = Json::array();
 };
 

@@ -142,8 +142,9 @@ class Predictor {
     std::vector<Bytes> roundedUp;
     std::vector<Bytes> undeclared;
     std::vector<Bytes> unaddressable;
-    for (const auto& [asked, timing] : prediction_.rows) {
-      if (asked != timing.size) (timing.size < asked ? roundedDown : roundedUp).push_back(asked);
+    for (const TimingRow& row : prediction_.rows) {
+      const sim::Timing& timing = row.timing;
+      if (row.asked != timing.size) (timing.size < row.asked ? roundedDown : roundedUp).push_back(row.asked);
       if (!program_.sizes.contains(timing.size)) undeclared.push_back(timing.size);
       if (timing.size > program_.largestAddressable) unaddressable.push_back(timing.size);
     }
@@ -175,7 +176,9 @@ void addPrediction(const plans::Program& program, const models::Topology& topolo
                    const Examination& examination, PlanReport& report) {
   const TimingRequest& request = *examination.timing;
   report.prediction = Prediction{topology.name(), topology.nodeCount(), request.element.name};
-  Predictor(program, report).run(topology, examination.sizes, {request.element.size, request.exact});
+  Predictor(program, report)
+      .run(topology, examination.sizes,
+           {request.element.size, request.exact, request.delays, request.groups});
 }
 
 }  // namespace planverify::tools

@@ -15,6 +15,8 @@ std::optional<std::string_view> PlanReport::verdict() const {
 
 ExitStatus PlanReport::exitStatus() const {
   if (invalid) return ExitStatus::BadInput;
+  const auto failed = [](const ScenarioReport& scenario) { return !scenario.error.empty(); };
+  if (prediction && std::ranges::any_of(prediction->scenarios, failed)) return ExitStatus::BadInput;
   const auto fails = [&](const plans::Finding& finding) {
     return finding.severity == plans::Severity::Error && !tolerated.contains(finding.kind);
   };

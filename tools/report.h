@@ -9,6 +9,7 @@
 
 #include "sim/simulate.h"
 #include "tools/exit_status.h"
+#include "tools/scenarios.h"
 #include "verify/prove.h"
 
 namespace planverify::tools {
@@ -36,7 +37,16 @@ struct Acceptance {
 struct TimingRow {
   Bytes asked;  ///< The timing is of the nearest size that the plan loads at.
   sim::Timing timing;
+  std::size_t scenario = 0;
 };
+
+struct ScenarioReport {
+  std::vector<std::size_t> devices;  ///< By rank; empty for the default placement.
+  std::string error;                 ///< Why it was not timed.
+};
+
+/// Times the plan in a scenario at one more size. Nothing if it cannot be timed there.
+using Retimer = std::function<std::optional<Duration>(std::size_t scenario, Bytes size)>;
 
 struct Prediction {
   std::string topology;
@@ -44,6 +54,14 @@ struct Prediction {
   std::string_view elementType;
   std::vector<TimingRow> rows;
   std::vector<std::string> warnings;
+  std::vector<std::string> assumed;   ///< The parameters that the times rest on and nobody measured.
+  std::vector<std::string> filledIn;  ///< What the machine's file left open.
+
+  std::shared_ptr<const WhatIf> whatIf;
+  std::vector<ScenarioReport> scenarios;
+  models::Groups groups;
+  bool hasDefaultSizes = false;
+  Retimer retime;  ///< Only if plans are compared.
 };
 
 struct PlanReport {

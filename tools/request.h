@@ -10,12 +10,12 @@
 
 #include "plans/gen/generate.h"
 #include "plans/lower.h"
-#include "tools/machine_choice.h"
+#include "tools/scenarios.h"
 #include "verify/prove.h"
 
 namespace planverify::tools {
 
-enum class ReportFormat : std::uint8_t { Text, Json };
+enum class ReportFormat : std::uint8_t { Text, Json, Csv };
 
 struct ProofRequest {
   verify::Engine engine = verify::Engine::Auto;
@@ -33,6 +33,11 @@ struct ElementType {
 struct TimingRequest {
   ElementType element;
   bool exact = false;
+  std::shared_ptr<const WhatIf> whatIf = std::make_shared<WhatIf>();
+  bool compares = false;  ///< There are other plans.
+
+  Table<Rank, Duration> delays;  ///< Of the scenario being timed.
+  std::size_t groups = 1;
 };
 
 /// What to do with each plan.

@@ -7,6 +7,7 @@
 
 #include "tools/output.h"
 #include "tools/text_finding.h"
+#include "tools/what_if_report.h"
 
 namespace planverify::tools {
 namespace {
@@ -62,19 +63,23 @@ std::string tallyFindings(const std::vector<plans::Finding>& findings) {
 
 std::string describePrediction(const Prediction& prediction) {
   std::string text;
+  const ScenarioColumns scenario(prediction);
   if (!prediction.rows.empty()) {
     text = fmt::format("\n# Predicted for {} on {}, {}\n", prediction.elementType, prediction.topology,
                        counted(prediction.nodes, "node"));
-    text += fmt::format("#{:>13}{:>13}{:>10}{:>10}{:>13}\n", "size", "time", "algbw", "busbw", "bound");
-    text += fmt::format("#{:>13}{:>13}{:>10}{:>10}{:>13}\n", "(B)", "(us)", "(GB/s)", "(GB/s)", "(us)");
+    text += fmt::format("#{:>13}{:>13}{:>10}{:>10}{:>13}{}\n", "size", "time", "algbw", "busbw", "bound",
+                        scenario.heading());
+    text += fmt::format("#{:>13}{:>13}{:>10}{:>10}{:>13}{}\n", "(B)", "(us)", "(GB/s)", "(GB/s)", "(us)",
+                        scenario.units());
   }
   for (const TimingRow& row : prediction.rows) {
     const sim::Timing& timing = row.timing;
-    text += fmt::format("{:14} {:12.2f} {:9.2f} {:9.2f} {:12.2f}\n", timing.size.count,
+    text += fmt::format("{:14} {:12.2f} {:9.2f} {:9.2f} {:12.2f}{}\n", timing.size.count,
                         inMicroseconds(timing.time), inGigabytesPerSecond(timing.algorithmBandwidth),
-                        inGigabytesPerSecond(timing.busBandwidth), inMicroseconds(timing.bound));
+                        inGigabytesPerSecond(timing.busBandwidth), inMicroseconds(timing.bound),
+                        scenario.of(row));
   }
-  return text + labelled("warning", prediction.warnings);
+  return text + describeSetting(prediction) + labelled("warning", prediction.warnings);
 }
 
 std::string describePlan(const PlanReport& report) {
@@ -94,17 +99,20 @@ class TextReporter : public Reporter {
   void add(const PlanReport& report) override {
     if (plans_++ > 0) print("\n");
     print(describePlan(report));
+    comparer_.add(report);
     ++verdicts_[report.verdict().value_or("timed")];
   }
 
   void finish() override {
     if (plans_ < 2) return;
+    print(describeComparisons(comparer_.finish()));
     std::vector<std::string> counts;
     for (const auto& [verdict, count] : verdicts_) counts.push_back(fmt::format("{} {}", count, verdict));
     print(fmt::format("\n{} plans: {}\n", plans_, fmt::join(counts, ", ")));
   }
 
  private:
+  Comparer comparer_;
   std::size_t plans_ = 0;
   std::map<std::string_view, std::size_t> verdicts_;
 };

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "models/import/import.h"
 
@@ -66,6 +67,8 @@ class SimAiReader {
     const std::size_t linkCount = number(header[4]);
     readSwitches(number(header[2]), number(header[3]));
     start(header.size() > 5 ? header[5] : "");
+    if (number(header[2]) == 0 && std::exchange(perServer_, 1) > 1)
+      import_.fillIn("With no NVSwitch, each GPU is a node of its own");
 
     std::size_t links = 0;
     for (auto fields = nextLine(); !fields.empty(); fields = nextLine(), ++links) readLink(fields);
