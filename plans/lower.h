@@ -11,6 +11,7 @@ namespace planverify::plans {
 struct LowerOptions {
   std::optional<Runtime> runtime;  ///< By default the one that the plan's dialect or attributes point to.
   std::optional<Collective> collective;  ///< In place of the one the file names.
+  bool collapsesLoops = false;           ///< See Program::loopsCollapsed.
 };
 
 /// A runtime that would refuse the plan gives Program::findings, and primitives all the same.

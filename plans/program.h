@@ -172,6 +172,12 @@ struct Columns {
   std::optional<std::int64_t> tripsWrapAt;
 };
 
+/// Every Move in a Repeat goes once over its operands, a column an iteration, and no packets are used.
+struct Sweeps {
+  Bytes longestTrip;  ///< The most that the message must grow by for one more trip.
+  Bytes upTo;         ///< Above this, some trip count wraps.
+};
+
 struct Program {
   std::shared_ptr<const Source> source;
   Format format = Format::Json;
@@ -188,6 +194,9 @@ struct Program {
   Bytes largestAddressable = kLargestMessage;
   std::optional<Tiling> tiling;
   std::optional<Columns> columns;
+  std::optional<Sweeps> sweeps;
+  /// Only for the proof of Sweeps: each Repeat is to run once, and its Moves cover their whole operands.
+  bool loopsCollapsed = false;
 
   ExprPool exprs;
   Table<Rank, RankLayout> ranks;

@@ -53,6 +53,7 @@ class Layout {
   }
 
   [[nodiscard]] std::int64_t trips(const plans::Repeat& repeat) const {
+    if (program_.loopsCollapsed) return 1;
     Horizon::current().holdsQuotients = true;
     const Affine count = value(repeat.trips);
     Horizon::current().holdsQuotients = false;

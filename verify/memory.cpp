@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "verify/pipelines.h"
 #include "verify/program_order.h"
 
 namespace planverify::verify {
@@ -13,6 +14,7 @@ Memory::Memory(Trace& trace)
       tracksFlows_(!trace.program.lockstep &&
                    std::ranges::any_of(trace.program.operands,
                                        [](const plans::Operand& operand) { return scaleOf(operand) > 1; })) {
+  if (trace.program.loopsCollapsed) loopShapes_ = loopShapes(trace.program);
   constexpr std::int64_t kBelowEveryAddress = -(std::int64_t{1} << 61);
   spaces_.reserve(trace.layout.spaceCount());
   for (std::size_t i = 0; i < trace.layout.spaceCount(); ++i)
@@ -155,7 +157,18 @@ std::vector<Access> Memory::standInsFor(const History& history) const {
   return standIns;
 }
 
+void Memory::requireEqualColumns(const Conflict& conflict) const {
+  const auto [first, second] = std::pair(conflict.earlier, conflict.later);
+  if (first.byCaller() || second.byCaller() || trace_.launchOf(first.node) != trace_.launchOf(second.node))
+    return;
+  const std::optional<plans::ExprId> shape = loopShapes_[trace_.graph[first.node].step.primitive];
+  if (shape && shape == loopShapes_[trace_.graph[second.node].step.primitive] &&
+      trace_.startOf(first) != trace_.startOf(second))
+    throw GaveUp("operands of its pipelines overlap at different starts");
+}
+
 void Memory::addConflict(Conflict conflict) {
+  if (!loopShapes_.empty()) requireEqualColumns(conflict);
   if (inProgramOrder(trace_, conflict.earlier, conflict.later, ownerOf(conflict.region.space))) return;
   // An access that spans cells meets the same few others in each.
   constexpr std::size_t kLookBack = 4;

@@ -75,9 +75,11 @@ class Memory {
   void overwrite(const History& history, Access access, const Region& region);
   [[nodiscard]] std::vector<Access> standInsFor(const History& history) const;
   void addConflict(Conflict conflict);
+  void requireEqualColumns(const Conflict& conflict) const;
 
   Trace& trace_;
   bool tracksFlows_;
+  std::vector<std::optional<plans::ExprId>> loopShapes_;  ///< Only where loops are collapsed.
   std::pmr::monotonic_buffer_resource arena_;
   Table<SpaceId, Space> spaces_;
   Table<LinkId, Link> links_;

@@ -10,6 +10,12 @@
 //
 // A scratch ring of R columns adds conflicts between iterations i and i + R, for which all this holds from
 // n = R on.
+//
+// Loops of different shapes (Program::sweeps) that share no counter order each other only through their ends,
+// so towards each other, and towards ops outside loops, each acts as one op over its whole range. Within a
+// shape, two operands that start together meet only in equal iterations, in the order that one trip gives
+// them. So one collapsed pass decides races and results, unless operands of one shape overlap at different
+// starts, and one long run decides deadlock.
 #include "verify/pipelines.h"
 
 #include <algorithm>
@@ -22,13 +28,15 @@ namespace {
 
 using plans::SizeRange;
 
+using Pace = std::pair<std::int64_t, plans::ExprId>;  ///< Uses in each iteration, and the loop's trips.
+
 /// How one thread, or one block for a barrier, uses one side of a counter.
 struct Usage {
-  std::map<std::uint32_t, std::int64_t> perIteration;  ///< By the position of the Repeat.
+  std::map<std::uint32_t, Pace> perIteration;  ///< By the position of the Repeat.
   std::int64_t outsideLoops = 0;
 
-  [[nodiscard]] std::vector<std::int64_t> rates() const {
-    std::vector<std::int64_t> inOrder;
+  [[nodiscard]] std::vector<Pace> rates() const {
+    std::vector<Pace> inOrder;
     for (const auto& [loop, uses] : perIteration) inOrder.push_back(uses);
     return inOrder;
   }
@@ -51,7 +59,9 @@ Census takeCensus(const plans::Program& program) {
       const plans::Primitive& primitive = program.primitives[at];
       const auto count = [&](Users& users, bool posts) {
         Usage& usage = users[{index, primitive.thread, posts}];
-        ++(at < loopEnd ? usage.perIteration[loop] : usage.outsideLoops);
+        ++(at < loopEnd ? usage.perIteration[loop].first : usage.outsideLoops);
+        if (at < loopEnd)
+          usage.perIteration[loop].second = std::get<plans::Repeat>(program.primitives[loop].action).trips;
       };
       if (const auto* repeat = std::get_if<plans::Repeat>(&primitive.action)) {
         loop = at;
@@ -80,7 +90,7 @@ std::optional<Lags> findLags(const plans::Program& program) {
   const auto keepStep = [&](const Users& users, std::int64_t initial, bool isCounter) {
     const auto inLoops = [](const auto& user) { return !user.second.perIteration.empty(); };
     if (std::ranges::none_of(users, inLoops)) return true;
-    const std::vector<std::int64_t> rates = users.begin()->second.rates();
+    const std::vector<Pace> rates = users.begin()->second.rates();
     std::int64_t outside = std::abs(initial);
     for (const auto& [user, usage] : users) {
       if (usage.rates() != rates) return false;
@@ -88,7 +98,7 @@ std::optional<Lags> findLags(const plans::Program& program) {
       lags.fromInitialValuesAlone &= usage.outsideLoops == 0;
     }
     lags.fromInitialValuesAlone &= initial >= 0;
-    lags.sum += (outside + std::ranges::min(rates) - 1) / std::ranges::min(rates);
+    lags.sum += (outside + std::ranges::min(rates).first - 1) / std::ranges::min(rates).first;
     return !isCounter || (users.size() == 2 &&
                           std::get<bool>(users.begin()->first) != std::get<bool>(users.rbegin()->first));
   };
@@ -138,6 +148,26 @@ std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& r
   add(longest, longest + 1, false);
   add(regularUpTo + 1, mostTrips, true);
   return windows;
+}
+
+std::optional<Collapse> collapseFor(const plans::Program& program, const SizeRange& range) {
+  const std::optional<Lags> lags = program.sweeps ? findLags(program) : std::nullopt;
+  if (!lags || !lags->fromInitialValuesAlone) return std::nullopt;
+  const SizeRange sizes = SizeRange::within(range.min, std::min(range.max, program.sweeps->upTo), range.step);
+  if (sizes.empty()) return std::nullopt;
+  const std::int64_t perTrip = program.sweeps->longestTrip.count;
+  const Bytes longRun{std::min(2 * lags->sum + 3, sizes.max.count / perTrip + 1) * perTrip};
+  return Collapse{sizes,
+                  SizeRange::within(std::clamp(longRun, sizes.min, sizes.max), sizes.max, sizes.step).min};
+}
+
+std::vector<std::optional<plans::ExprId>> loopShapes(const plans::Program& program) {
+  std::vector<std::optional<plans::ExprId>> shapes(program.primitives.size());
+  for (std::size_t index = 0; index < shapes.size(); ++index) {
+    if (const auto* repeat = std::get_if<plans::Repeat>(&program.primitives[index].action))
+      std::fill_n(shapes.begin() + index + 1, repeat->length, repeat->trips);
+  }
+  return shapes;
 }
 
 }  // namespace planverify::verify

@@ -72,6 +72,22 @@ void nameCauses(const plans::Plan& plan, const Program& program, const Options& 
   }
 }
 
+// Shortens a window that has no induction by the sizes that a proof with collapsed loops covers.
+// Where that proof fails, the window is left to show the fault, trip count by trip count.
+void tryCollapsing(const plans::Plan& plan, Inquiry& inquiry, SizeWalk& walk, Window& window) {
+  const std::optional<Collapse> collapse = collapseFor(inquiry.program, window.sizes);
+  if (!collapse) return;
+  const Program collapsed = plans::lower(plan, {inquiry.program.runtime, inquiry.program.collective, true});
+  Inquiry whole{collapsed, inquiry.options, inquiry.deadline};
+  SizeWalk wholeWalk(whole);
+  SizeWalk longWalk(inquiry);
+  if (!wholeWalk.cover({collapse->sizes}) || hasError(wholeWalk.findings)) return;
+  if (!longWalk.cover({{collapse->longRun, collapse->longRun, Bytes{1}}}) || hasError(longWalk.findings))
+    return;
+  walk.findings = std::move(wholeWalk.findings);
+  window.sizes.min = Bytes{collapse->sizes.max.count + window.sizes.step.count};
+}
+
 void checkSizes(const plans::Plan& plan, const Program& program, const Options& options, Proof& proof) {
   plans::SizeRange range = rangeToProve(program, proof.findings);
   std::vector<Window> windows;
@@ -84,8 +100,9 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
 
   Inquiry inquiry{program, options};
   SizeWalk walk(inquiry);
-  const bool complete =
-      std::ranges::all_of(windows, [&](const Window& window) { return walk.cover(window); });
+  if (windows.size() == 1 && windows[0].endless) tryCollapsing(plan, inquiry, walk, windows[0]);
+  const bool complete = std::ranges::all_of(
+      windows, [&](const Window& window) { return window.sizes.empty() || walk.cover(window); });
   if (!complete) {
     (hasError(walk.findings) ? proof.notes : proof.undecided)
         .push_back(

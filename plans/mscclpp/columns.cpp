@@ -74,4 +74,33 @@ std::optional<Columns> findColumns(const Plan& plan, const Program& program, con
   return columns;
 }
 
+std::optional<Sweeps> findSweeps(const Plan& plan, const Program& program, const Geometry& geometry) {
+  const std::optional<std::int64_t> chunks = geometry.chunksPerMessage();
+  bool sweeps =
+      chunks && plan.alignment.count % 16 == 0 && !program.deviationsUsed.has(Deviation::RingWrapMischosen);
+  const bool wraps = program.runtime.deviations.has(Deviation::PipelineCountWraps);
+  Sweeps found{.upTo = kLargestMessage};
+  forEachOpOf(plan, [&](const Op& op) {
+    sweeps &= !usesPackets(op);
+    if (!sweeps || op.type->code != Code::Pipeline) return;
+    sweeps &= op.loopChunks > 0 && op.unit.count % 16 == 0;
+    for (const Op& inner : op.body) {
+      sweeps &= inner.slices == 1;
+      for (const auto* list : {&inner.sources, &inner.targets}) {
+        for (const Operand& operand : *list)
+          sweeps &=
+              operand.size == op.loopChunks && !(plan.reusesResources && operand.buffer == Buffer::Scratch);
+      }
+    }
+    if (!sweeps) return;
+    const auto messageWith = [&](std::int64_t trips) {
+      return Bytes{std::min(op.unit.count * trips / op.loopChunks, kLargestMessage.count) * *chunks};
+    };
+    found.longestTrip =
+        std::max(found.longestTrip, Bytes{std::min(messageWith(1), kLargestMessage).count + *chunks});
+    if (wraps) found.upTo = std::min(found.upTo, messageWith(kPipelineTripsWrapAt - 1));
+  });
+  return sweeps ? std::optional(found) : std::nullopt;
+}
+
 }  // namespace planverify::plans::mscclpp

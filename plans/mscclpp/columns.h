@@ -13,4 +13,7 @@ inline constexpr std::int64_t kPipelineTripsWrapAt = 65'536;
 [[nodiscard]] std::optional<Columns> findColumns(const Plan& plan, const Program& program,
                                                  const Geometry& geometry);
 
+[[nodiscard]] std::optional<Sweeps> findSweeps(const Plan& plan, const Program& program,
+                                               const Geometry& geometry);
+
 }  // namespace planverify::plans::mscclpp

@@ -39,6 +39,7 @@ class Lowering {
     }
     program_.halvesDiffer = data_.halvesDiffer();
     program_.columns = findColumns(plan_, program_, geometry_);
+    program_.sweeps = findSweeps(plan_, program_, geometry_);
   }
 
  private:
@@ -84,8 +85,14 @@ class Lowering {
     const Code code = op.type->code;
     if (code == Code::Copy && skips(op, Deviation::CopySkipped)) return;
     if (code == Code::Reduce && skips(op, Deviation::ReduceSkipped)) return;
-    const DataOps::Moves moves = data_.lower(rank_, block, pipeline, op);
-    for (const Move& move : moves.byBlock) emit({move});
+    const bool collapsed = program_.loopsCollapsed && pipeline != nullptr;
+    const DataOps::Moves moves = data_.lower(rank_, block, collapsed ? nullptr : pipeline, op);
+    for (Move move : moves.byBlock) {
+      // Each iteration starts again at thread 0.
+      if (collapsed && pipeline->unit.count % (std::int64_t{move.unit} * plan_.threadsPerBlock) != 0)
+        move.unit = 0;
+      emit({move});
+    }
     if (!moves.byBlock.empty() && !moves.byProxy.empty()) emit({Join{}});
 
     const bool signals = code == Code::PutSignal || code == Code::PutSignalFlush;
@@ -189,6 +196,7 @@ void lower(const Plan& plan, const LowerOptions& options, Program& program) {
   program.placements = {plan.inPlace ? Placement::InPlace : Placement::OutOfPlace};
   program.protocol = plan.usesPacketScratch ? Protocol::LL : Protocol::Simple;
   program.threadsPerBlock = plan.threadsPerBlock;
+  program.loopsCollapsed = options.collapsesLoops;
   checkLoading(plan, program);
   Lowering(plan, program).run();
 }

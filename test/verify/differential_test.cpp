@@ -41,7 +41,8 @@ struct Subject {
 
   // Pipelines with no induction take one run for each trip count, so their range is cut short.
   [[nodiscard]] verify::Proof proveAllSizes(Bytes typical) {
-    if (verify::windowsFor(program, program.sizes).front().endless)
+    if (verify::windowsFor(program, program.sizes).front().endless &&
+        !verify::collapseFor(program, program.sizes))
       program.sizes =
           plans::SizeRange::within(program.sizes.min, Bytes{8 * typical.count}, program.sizes.step);
     return prove({});

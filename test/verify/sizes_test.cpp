@@ -98,9 +98,27 @@ TEST(Pipelines, TheTripCountWrapsAtSixteenBits) {
   EXPECT_EQ(smallestFailing("allreduce ranks=1: pipeline 1024; copy i0 -> o0; end"), 65'535 * kKiB + 16);
 }
 
+TEST(Pipelines, LoopsOfDifferentShapesAreProvedThroughTheirEnds) {
+  const std::string text =
+      "allreduce ranks=1 scratch=1: pipeline 4096; copy i0 -> s0; end; [nop~]; pipeline 6144; copy s0 -> o0; "
+      "end";
+  EXPECT_EQ(summaryOf(proveText(sketch(text), {"ideal"})), "proved");
+  EXPECT_EQ(smallestFailing(text), 65'535 * 4096 + 16);
+  EXPECT_EQ(proveText(sketch(text, true), {"ideal"}).findings.at(0).minBytes, Bytes{4096 + 16});
+}
+
+TEST(Pipelines, OperandsThatMeetInDifferentIterationsAreNotCollapsed) {
+  // In one trip the second copy follows the first; in two, it runs ahead of it.
+  EXPECT_EQ(smallestFailing("allreduce ranks=1 chunks=2 scratch=4: pipeline 4096 2; copy i0:2 -> s0:2; nop; "
+                            "copy s1:2 -> o0:2; nop; end; "
+                            "copy o0 -> o1; nop; copy s0 -> o0"),
+            4096 + 32);
+}
+
 TEST(Pipelines, WithoutInductionTheVerdictIsUndecidedAndStatesItsBound) {
   const std::string body =
-      " scratch=1: pipeline 4096; copy i0 -> s0; end; nop; pipeline 6144; copy s0 -> o0; end";
+      " sems=0: pipeline 4096; copy i0 -> o0; sem_release 0; sem_acquire 0; end; pipeline 6144; nop; end; "
+      "sem_release 0; sem_acquire 0";
   const verify::Proof proof = proveText(sketch("allreduce ranks=1" + body), {"ideal"});
   ASSERT_EQ(summaryOf(proof), "undecided");
   EXPECT_THAT(proof.undecided[0], HasSubstr("sizes from " + toString(Bytes{proof.range->max.count + 16})));

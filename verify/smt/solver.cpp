@@ -207,7 +207,7 @@ bool Solver::confirms(const plans::Program& program, const Layout& layout) {
     if (const auto* repeat = std::get_if<plans::Repeat>(&action)) {
       trips = layout.trips(*repeat);
       loopEnd = index + 1 + repeat->length;
-      note(repeat->trips, 0);
+      if (!program.loopsCollapsed) note(repeat->trips, 0);
     }
     const auto* move = std::get_if<plans::Move>(&action);
     for (std::uint32_t iteration = 0; move != nullptr && iteration < (index < loopEnd ? trips : 1);
