@@ -33,6 +33,7 @@ add_subdirectory(models)
 add_subdirectory(plans)
 add_subdirectory(verify)
 add_subdirectory(sim)
+add_subdirectory(hwexec)
 add_subdirectory(tools)
 
 if(PLANVERIFY_TESTS)

@@ -18,6 +18,7 @@ target_link_libraries(planverify_sketch PUBLIC planverify::oracle PRIVATE Boost:
 
 add_subdirectory(models)
 add_subdirectory(sim)
+add_subdirectory(hwexec)
 add_subdirectory(oracle)
 add_subdirectory(plans)
 add_subdirectory(tools)

@@ -9,6 +9,11 @@ target_sources(planverify PRIVATE comparison.cpp machine_choice.cpp scenarios.cp
 target_link_libraries(planverify PRIVATE pugixml::pugixml)
 target_link_libraries(planverify
   PRIVATE planverify::gen planverify::sim planverify::verify CLI11::CLI11 nlohmann_json::nlohmann_json)
+set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
+target_sources(planverify PRIVATE ${replay_sources})
+set_source_files_properties(${replay_sources} PROPERTIES COMPILE_OPTIONS -O1)
+target_link_libraries(planverify PRIVATE planverify::hwexec)
+add_dependencies(planverify planverify_modules)
 set_target_properties(planverify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 is slow to optimise and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES

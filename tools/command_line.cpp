@@ -98,6 +98,14 @@ CLI::Option* addOption(CLI::App& command, const std::string& name, const std::st
   return command.add_option(name, takeAll, help)->type_name(valueName);
 }
 
+void addOptions(CLI::App& command, const std::vector<OptionSpec>& options) {
+  for (const OptionSpec& option : options) {
+    option.valueName.empty() ? command.add_flag_callback(
+                                   option.name, [take = option.take] { take(""); }, option.help)
+                             : addOption(command, option.name, option.valueName, option.help, option.take);
+  }
+}
+
 void addFormat(CLI::App& command, ReportFormat& format) {
   Names names{"text", "json"};
   if (command.get_name() == "sim") names.emplace_back("csv");
@@ -284,7 +292,9 @@ class CommandLine {
     app_.footer("Exit status: 0 proved or done, 1 a fault, 2 bad input or usage, 3 undecided.");
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
     addPlanCommands();
+    addReplayCommand();
     addTopologyCommands();
+    addCalibrateCommand();
     addGenerateCommand();
     addExplainCommand();
   }
@@ -341,6 +351,28 @@ class CommandLine {
     plans_.examination.timing = timing;
     checkComplete(plans_);
     request_ = plans_;
+  }
+
+  void addReplayCommand() {
+    CLI::App& replay = addCommand("replay", "Run proved plans on this machine, check them and time them");
+    addPlanOptions(replay, "What to predict with (default: a brief calibration)", plans_);
+    addProofOptions(replay, proof_);
+    addOptions(replay, optionsOf(replay_));
+    replay.callback([this] {
+      requestPlans(proof_, std::nullopt);
+      applyEnvironment(replay_);
+      request_ = ReplayRequest{plans_, replay_};
+    });
+  }
+
+  void addCalibrateCommand() {
+    CLI::App& calibrate = addCommand("calibrate", "Fit a machine's parameters to measured times");
+    addOptions(calibrate, optionsOf(measure_.backend));
+    calibrate.get_option("--backend")->required();
+    addOption(calibrate, "-o,--output", "FILE", "Write the fitted machine",
+              [this](const std::string& typed) { measure_.file = typed; });
+    addFormat(calibrate, measure_.format);
+    calibrate.callback([this] { request_ = measure_; });
   }
 
   void addTopologyCommands() {
@@ -400,6 +432,8 @@ class CommandLine {
   PlanRequest plans_;
   ProofRequest proof_;
   TimingRequest timing_;
+  ReplayOptions replay_;
+  MeasureRequest measure_;
   TopologyRequest topology_;
   GenerateRequest generate_;
   Request request_;

@@ -24,11 +24,7 @@ ExitStatus run(const PlanRequest& request) {
   if (request.examination.machine.topology) request.examination.machine.printWarnings();
   if (const auto& timing = request.examination.timing) timing->whatIf->check(request.examination.machine);
   const std::vector<PlanFile> files = findPlanFiles(request.paths);
-  const std::unique_ptr<Reporter> reporter = request.format == ReportFormat::Json  ? makeJsonReporter()
-                                             : request.format == ReportFormat::Csv ? makeCsvReporter()
-                                                                                   : makeTextReporter();
-  ExitStatus status = ExitStatus::Done;
-  for (std::size_t i = 0; i < files.size(); ++i) {
+  return reportEach(files.size(), request.format, [&](std::size_t i) {
     Examination examination = request.examination;
     if (examination.timing) examination.timing->compares = files.size() > 1;
     if (files.size() > 1 && examination.proof && examination.proof->obligationFolder) {
@@ -36,7 +32,18 @@ ExitStatus run(const PlanRequest& request) {
       *examination.proof->obligationFolder /=
           fmt::format("{}-{}", i + 1, std::filesystem::path(files[i].path).stem().native());
     }
-    const PlanReport report = examine(files[i], examination);
+    return examine(files[i], examination);
+  });
+}
+
+ExitStatus reportEach(std::size_t count, ReportFormat format,
+                      const std::function<PlanReport(std::size_t)>& make) {
+  const std::unique_ptr<Reporter> reporter = format == ReportFormat::Json  ? makeJsonReporter()
+                                             : format == ReportFormat::Csv ? makeCsvReporter()
+                                                                           : makeTextReporter();
+  ExitStatus status = ExitStatus::Done;
+  for (std::size_t i = 0; i < count; ++i) {
+    const PlanReport report = make(i);
     if (report.invalid) printProblem(report.file, *report.invalid);
     if (report.prediction) printFailedScenarios(report.file, *report.prediction);
     reporter->add(report);

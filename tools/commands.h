@@ -1,7 +1,10 @@
 // tools/commands.h: carries out each kind of request.
 #pragma once
 
+#include <functional>
+
 #include "tools/exit_status.h"
+#include "tools/report.h"
 #include "tools/request.h"
 
 namespace planverify::tools {
@@ -11,5 +14,9 @@ namespace planverify::tools {
 [[nodiscard]] ExitStatus run(const TopologyRequest& request);
 [[nodiscard]] ExitStatus run(const GenerateRequest& request);
 [[nodiscard]] ExitStatus run(const TextRequest& request);
+
+/// Prints the report that `make` gives for each index below `count`, and returns the status of them all.
+[[nodiscard]] ExitStatus reportEach(std::size_t count, ReportFormat format,
+                                    const std::function<PlanReport(std::size_t)>& make);
 
 }  // namespace planverify::tools

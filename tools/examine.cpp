@@ -62,6 +62,8 @@ verify::Options proofOptions(const plans::Program& program, const Examination& e
   return options;
 }
 
+}  // namespace
+
 void addProof(const plans::Plan& plan, const plans::Program& program, const Examination& examination,
               PlanReport& report) {
   report.acceptances = acceptancesOf(plan, program, examination.lowering.runtime.has_value());
@@ -81,7 +83,9 @@ void addProof(const plans::Plan& plan, const plans::Program& program, const Exam
   report.tolerated.erase(Kind::Launch);
 }
 
-PlanReport examinePlan(const std::string& path, const Examination& examination) {
+namespace {
+
+PlanReport examinePlan(const std::string& path, const Examination& examination, const Sequel& sequel) {
   const plans::Plan plan = plans::readPlan(plans::Source::load(path));
   const plans::Program program = plans::lower(plan, examination.lowering);
   PlanReport report{.file = path,
@@ -89,18 +93,19 @@ PlanReport examinePlan(const std::string& path, const Examination& examination) 
                                 program.ranks.size()}};
   if (examination.proof) addProof(plan, program, examination, report);
   if (examination.timing) addPredictions(program, examination, report);
+  if (sequel) sequel(plan, program, report);
   return report;
 }
 
 }  // namespace
 
-PlanReport examine(const PlanFile& file, const Examination& examination) {
+PlanReport examine(const PlanFile& file, const Examination& examination, const Sequel& sequel) {
   const auto invalid = [&](std::string message, std::optional<plans::Position> position = {}) {
     return PlanReport{file.path, Invalid{std::move(message), position}};
   };
   if (file.problem) return invalid(*file.problem);
   try {
-    return examinePlan(file.path, examination);
+    return examinePlan(file.path, examination, sequel);
   } catch (const plans::InputError& error) {
     return invalid(error.what(), error.position);
   } catch (const std::invalid_argument& error) {

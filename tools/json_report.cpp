@@ -4,6 +4,7 @@
 
 #include "tools/json_document.h"
 #include "tools/output.h"
+#include "tools/replay_report.h"
 #include "tools/what_if_report.h"
 
 namespace planverify::tools {
@@ -103,6 +104,7 @@ Json toJson(const PlanReport& report) {
   json["findings"] = Json::array();
   for (const plans::Finding& finding : report.findings) json["findings"].push_back(toJson(finding, report));
   if (report.prediction) addPrediction(json, *report.prediction);
+  if (report.replay) addReplay(json, *report.replay);
   return json;
 }
 

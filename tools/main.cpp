@@ -6,6 +6,7 @@
 #include "tools/command_line.h"
 #include "tools/commands.h"
 #include "tools/output.h"
+#include "tools/replay.h"
 
 int main(int argc, char** argv) {
   using namespace planverify::tools;

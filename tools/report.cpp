@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "tools/replay_report.h"
+
 namespace planverify::tools {
 
 std::optional<std::string_view> PlanReport::verdict() const {
@@ -17,6 +19,7 @@ ExitStatus PlanReport::exitStatus() const {
   if (invalid) return ExitStatus::BadInput;
   const auto failed = [](const ScenarioReport& scenario) { return !scenario.error.empty(); };
   if (prediction && std::ranges::any_of(prediction->scenarios, failed)) return ExitStatus::BadInput;
+  if (replay && replay->status != ExitStatus::Done) return replay->status;
   const auto fails = [&](const plans::Finding& finding) {
     return finding.severity == plans::Severity::Error && !tolerated.contains(finding.kind);
   };

@@ -64,6 +64,8 @@ struct Prediction {
   Retimer retime;  ///< Only if plans are compared.
 };
 
+struct ReplayReport;
+
 struct PlanReport {
   std::string file;
   std::optional<Invalid> invalid;  ///< If set, nothing below is.
@@ -72,6 +74,7 @@ struct PlanReport {
   std::optional<verify::Proof> proof;   ///< Its findings have moved to `findings`.
   std::vector<plans::Finding> findings;
   std::optional<Prediction> prediction;
+  std::shared_ptr<const ReplayReport> replay;
   std::set<plans::Kind> tolerated;  ///< Errors of these kinds do not fail the run.
 
   /// The proof's, unless another error was found. None if the plan was only timed and met no fault.

@@ -10,6 +10,7 @@
 
 #include "plans/gen/generate.h"
 #include "plans/lower.h"
+#include "tools/replay_request.h"
 #include "tools/scenarios.h"
 #include "verify/prove.h"
 
@@ -55,6 +56,18 @@ struct PlanRequest {
   ReportFormat format = ReportFormat::Text;
 };
 
+struct ReplayRequest {
+  PlanRequest plans;
+  ReplayOptions options;
+};
+
+/// Calibration by timing a backend's primitives.
+struct MeasureRequest {
+  BackendChoice backend;
+  std::optional<std::filesystem::path> file;
+  ReportFormat format = ReportFormat::Text;
+};
+
 enum class TopologyFormat : std::uint8_t { Text, Json, Svg, Machine };
 
 struct TopologyRequest {
@@ -73,6 +86,7 @@ struct TextRequest {
   std::string text;
 };
 
-using Request = std::variant<PlanRequest, TopologyRequest, GenerateRequest, TextRequest>;
+using Request =
+    std::variant<PlanRequest, ReplayRequest, MeasureRequest, TopologyRequest, GenerateRequest, TextRequest>;
 
 }  // namespace planverify::tools

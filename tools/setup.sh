@@ -12,6 +12,7 @@ packages() {
       ;;
     tests) echo libgmock-dev libgtest-dev xz-utils z3 ;;
     benchmarks) echo bsdextrautils hyperfine jq libxml2-utils ;;
+    replay) echo hipcc libamdhip64-dev libopenmpi-dev openmpi-bin ;; # Optional: the HIP backend, and mpirun.
     linters) echo clang-format clang-tidy shellcheck ;;
   esac
 }

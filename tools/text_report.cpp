@@ -6,6 +6,7 @@
 #include <map>
 
 #include "tools/output.h"
+#include "tools/replay_report.h"
 #include "tools/text_finding.h"
 #include "tools/what_if_report.h"
 
@@ -91,6 +92,7 @@ std::string describePlan(const PlanReport& report) {
   }
   text += describeAcceptances(report.acceptances) + tallyFindings(report.findings);
   if (report.prediction) text += describePrediction(*report.prediction);
+  if (report.replay) text += describeReplay(*report.replay);
   return text;
 }
 
