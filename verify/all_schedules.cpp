@@ -58,10 +58,19 @@ class AllSchedules {
 
   void check() {
     std::unique_ptr<Run> first = run(setting_);
-    if (first->trace.stalls.empty() && adaptToImbalances(first->trace)) first = run(setting_);
+    bool sharesCounters = false;
+    if (first->trace.stalls.empty() && adaptToImbalances(first->trace)) {
+      sharesCounters = !sharedCounters(first->trace, false).empty();
+      first = run(setting_);
+    }
     judge(*first);
     if (z3Alone_) confirmWithZ3(*first);
     if (has(findings_, Kind::Deadlock) || has(findings_, Kind::Race)) return;
+
+    // The matchings of one launch then no longer stand for those of the next.
+    if (!setting_.unmatched.empty() && !hasError(findings_) &&
+        (sharesCounters || !sharedCounters(first->trace, false).empty()))
+      throw GaveUp("signals are left over from launch to launch, and unordered threads share a counter");
 
     // Leaving out the edges of one counter can leave another one shared.
     std::set<CounterId> open;

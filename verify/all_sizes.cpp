@@ -147,6 +147,12 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
     if (std::ranges::any_of(found, isDoubted))
       throw GaveUp(
           "its order depends on which thread handles which element, and that is checked size by size");
+    // Where some threads stay idle at all these sizes, the suspicion is too weak to report.
+    const Affine sizes = layout.size();
+    if (!everyThreadWorks(Bytes{sizes.value + sizes.slope * Horizon::current().last()})) {
+      std::erase_if(found, [&](const Finding& each) { return isNews(each); });
+      unsettledAt = unsettledAt.value_or(Bytes{sizes.value});
+    }
     return;
   }
 
@@ -155,6 +161,7 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
   for (const Finding& suspect : found) {
     if (!isNews(suspect) || hasLike(exact, suspect)) continue;
     Horizon::current().narrow(0);
+    reliedOnThreads = true;
     if (everyThreadWorks(size)) doubted_.emplace(suspect.kind, suspect.pattern);
   }
   found = std::move(exact);
@@ -165,18 +172,18 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
 bool SizeWalk::confirmedAtSmallerSize(const Layout& layout, const std::vector<Finding>& found) {
   constexpr std::int64_t kManyUnits = 64;
   const plans::Program& program = inquiry_.program;
+  const auto stepsAt = [&](Bytes at) {
+    const Horizon oneSize(0);
+    return countSteps(program, Layout(program, at.count, layout.placement()), true);
+  };
   Bytes size{layout.size().value};
-  if (fewestUnits(program, size) <= kManyUnits) return false;
-  for (Bytes half = size; fewestUnits(program, half) >= kManyUnits / 2;
-       half.count = half.count / 2 / program.sizes.step.count * program.sizes.step.count) {
-    if (half.count == 0) break;
+  const std::int64_t enough = std::min(fewestUnits(program, size), kManyUnits / 2);
+  for (Bytes half = size; fewestUnits(program, size) > kManyUnits || stepsAt(size) > kStepsPerThread;) {
+    half.count = half.count / 2 / program.sizes.step.count * program.sizes.step.count;
+    if (half.count == 0 || fewestUnits(program, half) < enough) break;
     if (program.loadsAt(half)) size = half;
   }
-  {
-    const Horizon oneSize(0);
-    if (countSteps(program, Layout(program, size.count, layout.placement()), true) > kStepsPerThread)
-      return false;
-  }
+  if (size.count == layout.size().value || stepsAt(size) > kStepsPerThread) return false;
   const std::vector<Finding> coarse = runAtOneSize(size, layout.placement(), false);
   const std::vector<Finding> exact = runAtOneSize(size, layout.placement(), true);
   bool confirmed = true;

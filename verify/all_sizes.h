@@ -32,6 +32,10 @@ class SizeWalk {
   std::vector<Progression> loaded;
   std::vector<Progression> refused;  ///< By the runtime's loader.
   Bytes largestFaulty;               ///< Of the sizes that were run.
+  bool reliedOnThreads =
+      false;  ///< Some size is right only by the run per thread, which no induction extends.
+  std::optional<Bytes>
+      unsettledAt;  ///< The first size with a suspected fault that was too costly to confirm.
   Bytes stoppedAt;
   std::string whyStopped;
 

@@ -9,7 +9,8 @@
 // a deadlock at the most: the trip counts in between need no run.
 //
 // A scratch ring of R columns adds conflicts between iterations i and i + R, for which all this holds from
-// n = R on.
+// n = R on. It also brings the start of one loop or launch near the end of the one before: nearest where n is
+// just above a multiple of R.
 //
 // Loops of different shapes (Program::sweeps) that share no counter order each other only through their ends,
 // so towards each other, and towards ops outside loops, each acts as one op over its whole range. Within a
@@ -125,6 +126,7 @@ std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& r
   const std::int64_t perTrip =
       std::min(columns.columnBytes.count, kLargestMessage.count / columns.rowsPerMessage + 1) *
       columns.rowsPerMessage;
+  if (range.step.count > perTrip) return {{range, true}};
   const std::int64_t mostTrips = range.max.count / perTrip + 1;
   const std::int64_t settled = std::min(2 * std::min(lags->sum, mostTrips) + 3, mostTrips);
   const std::int64_t dense = lags->fromInitialValuesAlone ? 3 : settled;
@@ -142,10 +144,14 @@ std::vector<Window> windowsFor(const plans::Program& program, const SizeRange& r
   const std::int64_t ring = std::min(columns.ringColumns.value_or(wrap), wrap);
   const std::int64_t regularUpTo = columns.ringKeepsColumns ? wrap - 1 : std::min(ring, wrap - 1);
   const std::int64_t longest = std::min({settled, regularUpTo - 1, mostTrips - 1});
-  add(fewestTrips, std::min(std::max(fewestTrips + 1, dense), regularUpTo), false);
-  if (longest < ring) add(longest, longest + 1, false);
-  if (ring < wrap) add(ring, std::min(ring + dense, regularUpTo), false);
-  add(longest, longest + 1, false);
+  std::vector<std::pair<std::int64_t, std::int64_t>> spans{{fewestTrips, std::max(fewestTrips + 1, dense)},
+                                                           {longest, longest + 1}};
+  if (ring < wrap && ring > 0) {
+    const std::int64_t firstWrap = (fewestTrips + ring - 1) / ring * ring;
+    spans.emplace_back(firstWrap, firstWrap + dense);
+  }
+  std::ranges::sort(spans);
+  for (const auto& [first, last] : spans) add(first, std::min(last, regularUpTo), false);
   add(regularUpTo + 1, mostTrips, true);
   return windows;
 }

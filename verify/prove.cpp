@@ -31,34 +31,35 @@ std::vector<std::string> assumptionsOf(const Program& program, const Options& op
 }
 
 // Whether the fault is still there, at its size, on a runtime without these deviations.
-bool survives(const plans::Plan& plan, const Program& program, const Options& options, const Finding& finding,
+bool survives(const plans::Plan& plan, const Inquiry& original, const Finding& finding,
               const std::vector<plans::Deviation>& mended) {
+  const Program& program = original.program;
   plans::Runtime runtime = program.runtime;
   for (const plans::Deviation deviation : mended) runtime.deviations.remove(deviation);
   const Program other = plans::lower(plan, {runtime, program.collective});
   if (!other.loadsAt(*finding.minBytes)) return true;
-  const Options quiet{.allow = options.allow, .timeout = options.timeout};
-  Inquiry inquiry{other, quiet};
+  const Options quiet{.allow = original.options.allow};
+  Inquiry inquiry{other, quiet, original.deadline};
   SizeWalk walk(inquiry);
-  return !walk.cover({{*finding.minBytes, *finding.minBytes, Bytes{1}}}) ||
+  return !walk.cover({{*finding.minBytes, *finding.minBytes, Bytes{1}}}) || walk.unsettledAt ||
          std::ranges::any_of(walk.findings, [&](const Finding& found) { return found.kind == finding.kind; });
 }
 
-void nameCauses(const plans::Plan& plan, const Program& program, const Options& options,
-                std::vector<Finding>& findings) {
+void nameCauses(const plans::Plan& plan, const Inquiry& inquiry, std::vector<Finding>& findings) {
+  const Program& program = inquiry.program;
   const std::vector<plans::Deviation> used = program.deviationsUsed.members();
   if (used.empty()) return;
   std::map<std::pair<plans::Kind, Bytes>, std::string> causes;
   for (Finding& finding : findings) {
     if (finding.severity != plans::Severity::Error) continue;
     const auto [known, isNew] = causes.try_emplace({finding.kind, *finding.minBytes});
-    if (isNew && !survives(plan, program, options, finding, used)) {
+    if (isNew && !survives(plan, inquiry, finding, used)) {
       // Drop each deviation that need not be mended; what is left is needed.
       std::vector<plans::Deviation> needed = used;
       for (const plans::Deviation deviation : used) {
         std::vector<plans::Deviation> fewer = needed;
         std::erase(fewer, deviation);
-        if (!fewer.empty() && !survives(plan, program, options, finding, fewer)) needed = fewer;
+        if (!fewer.empty() && !survives(plan, inquiry, finding, fewer)) needed = fewer;
       }
       known->second = fmt::format("in {}", program.runtime.name);
       for (const plans::Deviation deviation : needed)
@@ -81,8 +82,11 @@ void tryCollapsing(const plans::Plan& plan, Inquiry& inquiry, SizeWalk& walk, Wi
   Inquiry whole{collapsed, inquiry.options, inquiry.deadline};
   SizeWalk wholeWalk(whole);
   SizeWalk longWalk(inquiry);
-  if (!wholeWalk.cover({collapse->sizes}) || hasError(wholeWalk.findings)) return;
-  if (!longWalk.cover({{collapse->longRun, collapse->longRun, Bytes{1}}}) || hasError(longWalk.findings))
+  const auto proves = [](SizeWalk& each, const plans::SizeRange& sizes) {
+    return each.cover({sizes}) && !hasError(each.findings) && !each.reliedOnThreads && !each.unsettledAt;
+  };
+  if (!proves(wholeWalk, collapse->sizes) ||
+      !proves(longWalk, {collapse->longRun, collapse->longRun, Bytes{1}}))
     return;
   walk.findings = std::move(wholeWalk.findings);
   window.sizes.min = Bytes{collapse->sizes.max.count + window.sizes.step.count};
@@ -101,12 +105,24 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
   Inquiry inquiry{program, options};
   SizeWalk walk(inquiry);
   if (windows.size() == 1 && windows[0].endless) tryCollapsing(plan, inquiry, walk, windows[0]);
-  const bool complete = std::ranges::all_of(
-      windows, [&](const Window& window) { return window.sizes.empty() || walk.cover(window); });
+  bool complete = true;
+  for (std::size_t i = 0; complete && i < windows.size(); ++i) {
+    complete = windows[i].sizes.empty() || walk.cover(windows[i]);
+    if (options.sizes.empty() && program.columns && !windows[i].endless && walk.reliedOnThreads &&
+        !hasError(walk.findings)) {
+      windows.resize(i + 1);
+      windows.push_back(
+          {{Bytes{windows[i].sizes.max.count + range.step.count}, range.max, range.step}, true});
+    }
+  }
+  if (walk.unsettledAt && !hasError(walk.findings)) {
+    complete = false;
+    walk.stoppedAt = *walk.unsettledAt;
+    walk.whyStopped = "it may have a fault there, and is too large to check thread by thread";
+  }
   if (!complete) {
-    (hasError(walk.findings) ? proof.notes : proof.undecided)
-        .push_back(
-            fmt::format("sizes from {} on were not checked: {}", toString(walk.stoppedAt), walk.whyStopped));
+    proof.undecided.push_back(
+        fmt::format("sizes from {} on were not checked: {}", toString(walk.stoppedAt), walk.whyStopped));
   } else if (walk.loaded.empty() && !walk.refused.empty()) {
     addFolded(proof.findings, {.kind = plans::Kind::Runtime,
                                .message = "the plan loads at no size that it admits",
@@ -127,7 +143,7 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
   if (std::ranges::find(walk.findings, plans::Kind::Race, &Finding::kind) != walk.findings.end())
     proof.notes.emplace_back("the result is not judged at the sizes that have a race");
   proof.goal = describe(program, inquiry.goal);
-  nameCauses(plan, program, options, walk.findings);
+  nameCauses(plan, inquiry, walk.findings);
   proof.findings.insert(proof.findings.end(), walk.findings.begin(), walk.findings.end());
 }
 

@@ -105,7 +105,7 @@ class Lowering {
       const auto first = static_cast<std::uint32_t>(program_.primitives.size());
       firstOp_ = program_.ops.size();
       for (const Step& step : block.steps) program_.ops.push_back(block.siteOf(step));
-      ends_ = {};
+      claimEnds(block);
       for (const Instruction& instruction : instructions[block.site.block])
         lowerInstruction(block, instruction);
       program_.blocks.push_back({rank_, static_cast<std::uint32_t>(block.site.block), first,
@@ -160,13 +160,13 @@ class Lowering {
     };
     sources_.clear();
     targets_.clear();
-    if (type.receives) sources_.push_back(message(block, last, false));
+    if (type.receives) sources_.push_back(message(block, false));
     if (type.readsTarget) sources_.push_back(memory(last.target));
     for (const Step& member : instruction.steps) {
       if (member.type->readsSource) sources_.push_back(memory(member.source));
     }
     if (type.writesTarget) targets_.push_back(memory(last.target));
-    if (type.sends) targets_.push_back(message(block, last, true));
+    if (type.sends) targets_.push_back(message(block, true));
     program_.primitives.push_back({program_.makeMove(length, sources_, targets_, 0), op});
   }
 
@@ -178,14 +178,19 @@ class Lowering {
 
   [[nodiscard]] CounterId flag(std::int32_t block) const { return idAt<CounterId>(firstFlag_ + block); }
 
-  Operand message(const ThreadBlock& block, const Step& step, bool sends) {
-    const Rank peer = sends ? *block.sendsTo : *block.receivesFrom;
-    if (!ends_[sends])
-      ends_[sends] = claimEnd(sends ? rank_ : peer, sends ? peer : rank_, block, step, sends);
-    return {.rank = peer, .encoding = Encoding::Message, .fifo = *ends_[sends]};
+  [[nodiscard]] Operand message(const ThreadBlock& block, bool sends) const {
+    return {.rank = sends ? *block.sendsTo : *block.receivesFrom,
+            .encoding = Encoding::Message,
+            .fifo = ends_[sends]};
   }
 
-  FifoId claimEnd(Rank sender, Rank receiver, const ThreadBlock& block, const Step& step, bool sends) {
+  // A block owns the ends that it declares, whether or not a step uses them.
+  void claimEnds(const ThreadBlock& block) {
+    if (block.receivesFrom) ends_[0] = claimEnd(*block.receivesFrom, rank_, block, false);
+    if (block.sendsTo) ends_[1] = claimEnd(rank_, *block.sendsTo, block, true);
+  }
+
+  FifoId claimEnd(Rank sender, Rank receiver, const ThreadBlock& block, bool sends) {
     const auto [place, isNew] = connections_.try_emplace({sender, receiver, block.channel});
     Connection& connection = place->second;
     if (isNew) {
@@ -198,12 +203,12 @@ class Lowering {
       addFolded(program_.findings,
                 {.kind = Kind::Race,
                  .message = "two blocks use the same end of one connection",
-                 .locations = {{*owner, note}, {block.siteOf(step), note}},
+                 .locations = {{*owner, note}, {block.site, note}},
                  .why = "each block keeps its own position in the FIFO, so both use the same slots",
                  .help = "give one of the blocks, and its partner on the peer, another chan"});
       program_.hasMeaning = false;
     }
-    connection.owners[sends] = block.siteOf(step);
+    connection.owners[sends] = block.site;
     return connection.fifo;
   }
 
@@ -225,7 +230,7 @@ class Lowering {
   std::size_t firstFlag_ = 0;
   std::vector<std::vector<std::int64_t>> published_;  ///< By block: the step numbers its flag takes.
   std::size_t firstOp_ = 0;
-  std::array<std::optional<FifoId>, 2> ends_;
+  std::array<FifoId, 2> ends_{};
   std::vector<Operand> sources_;
   std::vector<Operand> targets_;
 };

@@ -12,6 +12,7 @@ struct Survey {
   bool regular = true;
   bool scratchInLoop = false;
   bool scratchOutsideLoop = false;
+  std::int64_t scratchReached = 0;  ///< In chunks.
 
   void visit(const Op& op) {
     if (op.type->code == Code::Pipeline)
@@ -22,7 +23,9 @@ struct Survey {
     for (const auto* list : {&op.sources, &op.targets}) {
       for (const Operand& operand : *list) {
         regular &= operand.index % row == 0 && (inLoop ? operand.size == row : operand.size % row == 0);
-        (inLoop ? scratchInLoop : scratchOutsideLoop) |= operand.buffer == Buffer::Scratch;
+        if (operand.buffer != Buffer::Scratch) continue;
+        (inLoop ? scratchInLoop : scratchOutsideLoop) = true;
+        scratchReached = std::max<std::int64_t>(scratchReached, operand.index + operand.size);
       }
     }
   }
@@ -58,13 +61,15 @@ std::optional<Columns> findColumns(const Plan& plan, const Program& program, con
         return std::ranges::all_of(rank.chunks, [&](std::int64_t count) { return count % row == 0; });
       });
   const bool aligned = plan.alignment.count % 16 == 0 && column.count % plan.alignment.count == 0;
-  if (!survey.regular || !wholeRows || !aligned || (plan.reusesResources && !equalScratch))
-    return std::nullopt;
+  // The shared scratch does not grow with the rows, so only its declared chunks are sure to stay inside it.
+  const bool fitsRing = equalScratch && survey.scratchReached <= plan.ranks.front().chunks[2];
+  if (!survey.regular || !wholeRows || !aligned || (plan.reusesResources && !fitsRing)) return std::nullopt;
 
   Columns columns{.rowsPerMessage = *chunks / row, .columnBytes = column};
   if (program.runtime.deviations.has(Deviation::PipelineCountWraps))
     columns.tripsWrapAt = kPipelineTripsWrapAt;
-  const bool mischosen = program.deviationsUsed.has(Deviation::RingWrapMischosen);
+  const bool mischosen = program.deviationsUsed.has(Deviation::RingWrapMischosen) ||
+                         program.deviationsUsed.has(Deviation::GetSwapsOffsets);
   if (plan.reusesResources && (survey.scratchInLoop || survey.scratchOutsideLoop || mischosen)) {
     const Bytes slot = geometry.ringSlot(Rank{0});
     columns.ringColumns = slot.count / column.count;

@@ -50,13 +50,6 @@ Op DataOps::asExecuted(const BlockPlan& block, Op op) {
     for (Operand& source : op.sources) source.role.packets = true;
   }
   substituteBuffers(op);
-  if (code == Code::Get) {
-    for (std::size_t j = 0; j < op.sources.size(); ++j) {
-      if (op.sources[j].index != op.targets[j].index && program_.deviates(Deviation::GetSwapsOffsets)) {
-        std::swap(op.sources[j].index, op.targets[j].index);
-      }
-    }
-  }
   if (code == Code::ReduceSend && op.sources.size() != op.targets.size() &&
       program_.deviates(Deviation::ReduceSendCountsTargets)) {
     Operand unset = op.sources.back();
@@ -199,7 +192,11 @@ Expr DataOps::lengthOf(const Op& op, const Operand& operand) {
 
 void DataOps::append(std::vector<plans::Operand>& list, const Use& use) {
   const Operand& operand = (use.isSource ? use.op.sources : use.op.targets)[use.position];
-  Expr offset = geometry_.extent(issuer_, use.op, operand).offset + loopOffset(use, operand);
+  Expr offset = startOf(use);
+  if (use.op.type->code == Code::Get) {
+    const Expr opposite = startOf({use.op, use.viaProxy, !use.isSource, use.position});
+    if (opposite.id != offset.id && program_.deviates(Deviation::GetSwapsOffsets)) offset = opposite;
+  }
   if (operand.role.packets) offset = offset * 2;
   if (takesHalfOffset(use, operand)) {
     offset = offset + *geometry_.halfOffset(issuer_);
@@ -221,6 +218,11 @@ void DataOps::append(std::vector<plans::Operand>& list, const Use& use) {
                     .chunks = operand.size});
     applyPointerOffset(use, operand, list.back());
   }
+}
+
+Expr DataOps::startOf(const Use& use) {
+  const Operand& operand = (use.isSource ? use.op.sources : use.op.targets)[use.position];
+  return geometry_.extent(issuer_, use.op, operand).offset + loopOffset(use, operand);
 }
 
 Expr DataOps::loopOffset(const Use& use, const Operand& operand) {
@@ -248,11 +250,19 @@ bool DataOps::takesHalfOffset(const Use& use, const Operand& operand) {
 // In place, one pointer lies inside the other's allocation, at a distance that differs from rank to rank.
 void DataOps::applyPointerOffset(const Use& use, const Operand& operand, plans::Operand& lowered) {
   const std::optional<Buffer> share = shareBuffer(program_.collective);
-  if (!plan_.inPlace || !share || operand.buffer == Buffer::Scratch) return;
+  if (!plan_.inPlace || !share) return;
   const auto sharesBefore = [&](Rank rank, Buffer buffer) -> std::int64_t {
     return buffer == share ? indexOf(rank) : 0;
   };
-  std::int64_t added = sharesBefore(issuer_, operand.buffer);
+  // A second-generation get hands its remote operand's share of this offset to the local one.
+  const std::int64_t swapped = !plan_.firstGeneration && use.op.type->code == Code::Get
+                                   ? sharesBefore(issuer_, use.op.sources[use.position].buffer)
+                                   : 0;
+  const bool swaps = swapped != 0 && program_.deviates(Deviation::GetSwapsOffsets);
+  if (swaps && !use.isSource)
+    lowered.offset = Expr{&program_.exprs, lowered.offset} + geometry_.shareBytes() * swapped;
+  if (operand.buffer == Buffer::Scratch) return;
+  std::int64_t added = swaps && use.isSource ? 0 : sharesBefore(issuer_, operand.buffer);
   if (plan_.firstGeneration && use.isSource && operand.role.reach == Reach::Remote) {
     added = sharesBefore(issuer_, *use.op.channelBuffer);
   } else if (plan_.firstGeneration && use.isSource && use.position > 0 && addsLocalSources(use.op)) {

@@ -44,6 +44,7 @@ class DataOps {
 
   [[nodiscard]] Expr lengthOf(const Op& op, const Operand& operand);
   void append(std::vector<plans::Operand>& list, const Use& use);
+  [[nodiscard]] Expr startOf(const Use& use);
   [[nodiscard]] Expr loopOffset(const Use& use, const Operand& operand);
   [[nodiscard]] bool takesHalfOffset(const Use& use, const Operand& operand);
   void applyPointerOffset(const Use& use, const Operand& operand, plans::Operand& lowered);

@@ -61,7 +61,7 @@ void Geometry::layOutBuffers(Rank rank, std::int64_t mostChunks) {
 void Geometry::layOutScratch(Rank rank) {
   // Past this, no operand can reach, and byte counts could overflow.
   const std::int64_t chunks =
-      std::min(plan_.ranks[rank].chunks[indexOf(Buffer::Scratch)], 4 * input_limits::kChunks);
+      std::min(plan_.ranks[rank].chunks[indexOf(Buffer::Scratch)], 2 * input_limits::kChunks);
   const bool doubled = plan_.firstGeneration ? plan_.usesPacketScratch : plan_.doubleScratch;
   const Expr bytes = plan_.reusesResources
                          ? exprs_.constant(program_.runtime.json.sharedScratch.count)

@@ -121,6 +121,8 @@ class LoadChecks {
               "the runtime is built for GPUs with in-switch reduction (sm_90 or later)");
     }
     if (usesPackets(op)) {
+      addOnce(program_.assumptions,
+              "packets are LL16, and no plain data left in a polled slot equals the flag");
       addOnce(program_.assumptions, profile_.countsFlagsOnHost
                                         ? "each launch has a fresh packet flag, the same on all ranks; "
                                           "replaying a captured CUDA graph repeats flags"

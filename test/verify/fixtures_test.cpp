@@ -194,6 +194,10 @@ TEST(Allowances, RemoveOnlyWhatTheirAssumptionCovers) {
   const char* bare = "allgather: copy i0 -> or; put i0 -> >or";
   EXPECT_EQ(under(bare, {.relaxedOrderPublishes = true}), "launch");
   EXPECT_EQ(under(bare, {.barrierBetweenLaunches = true}), "proved");
+  EXPECT_NE(under("allreduce ranks=1 sems=1: copy i0 -> o0; sem_acquire 0; sem_release 0; sem_release 0; "
+                  "sem_release 0 | sem_acquire 0",
+                  {.barrierBetweenLaunches = true}),
+            "proved");
   // A barrier does not wait for a proxy, nor reset a counter.
   EXPECT_EQ(under("sendrecv: put i0 -> >o0 port", {.barrierBetweenLaunches = true}), "launch");
   EXPECT_EQ(under("allreduce scratch=1: put i0 -> >s0; sync; signal; re i0 s0 -> o0",

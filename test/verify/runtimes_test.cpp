@@ -46,6 +46,7 @@ struct Trap {
 // clang-format off
 const std::vector<Trap> kTraps = {
   {GetSwapsOffsets, "mscclpp-main", "alltoall: sync; copy ir -> or; get >ir -> op; sync", "wrong-result"},
+  {GetSwapsOffsets, "mscclpp-main", "sendrecv reuse scratch=1: pipeline 16777216; copy i0 -> s0; sync; get >s0 -> o0; sync; end", "out-of-bounds,wrong-result"},
   {CopySkipped, "mscclpp-0.5.2", "allreduce g1 ranks=1: copy i0 -> o0", "runtime,wrong-result"},
   {ReduceSkipped, "mscclpp-0.6", "allreduce g1 scratch=1: sync; put i0 -> >s0; sync; re i0 s0 -> o0", "runtime,wrong-result"},
   {FlushSkipped, "mscclpp-main", "sendrecv: sync; pws i0 -> >o0 port; flush port; wait port", "launch"},
@@ -64,7 +65,7 @@ const std::vector<Trap> kTraps = {
   {PipelineOverrun, "mscclpp-main", "allreduce ranks=1 max=16384: pipeline 1024; copy i0 -> o0 0/2; end | pipeline 1024; copy i0 -> o0 1/2; end", "out-of-bounds,race"},
   {PipelineCountWraps, "mscclpp-main", "allreduce ranks=1: pipeline 1024; copy i0 -> o0; end", "wrong-result"},
   {ForwardsFirstSource, "mscclpp-main", "sendrecv ll double chunks=2 scratch=4: cpkt i0 -> s0; cpkt i1 -> s1; rppkt s0 s1 -> >s2 >s3; upkt s2 -> o0; upkt s3 -> o1", "wrong-result"},
-  {OwnPointerOffset, "mscclpp-main", "allgather inplace scratch=1: sync; get >i0 -> s0; sync; copy s0 -> op", "wrong-result"},
+  {OwnPointerOffset, "mscclpp-main", "allgather inplace scratch=1: sync; get >i0 -> s0; sync; copy s0 -> op", "out-of-bounds,wrong-result"},
   {MemoryPutNeverSignals, "mscclpp-main", "sendrecv: sync; pws i0 -> >o0; wait", "deadlock"},
   {SliceBoundsWrap, "mscclpp-0.10", "allreduce ranks=1: copy i0 -> o0 0/4 | copy i0 -> o0 1/4 | copy i0 -> o0 2/4 | copy i0 -> o0 3/4", "out-of-bounds,race,wrong-result"},
   {QueueingIsRelaxed, "mscclpp-0.6", "sendrecv g1 scratch=1: sync; copy i0 -> s0; nop; pwsf s0 -> >o0 port; wait port", "weak-order"},

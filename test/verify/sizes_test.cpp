@@ -115,6 +115,40 @@ TEST(Pipelines, OperandsThatMeetInDifferentIterationsAreNotCollapsed) {
             4096 + 32);
 }
 
+TEST(Pipelines, AMinimumSizeDoesNotHideTheWorstPhaseOfTheRing) {
+  // The first iteration of the next launch writes the slot that the peer may still be reading.
+  const std::string body = " reuse scratch=1: pipeline 16777216; put i0 -> >s0; sync; copy s0 -> o0; end";
+  EXPECT_EQ(smallestFailing("sendrecv" + body), 16);
+  EXPECT_EQ(smallestFailing("sendrecv min=100000000" + body), 8 * 16 * kMiB + 16);
+}
+
+TEST(Pipelines, NoWindowIsLostWhereASizeStepSpansSeveralTrips) {
+  EXPECT_EQ(smallestFailing("allreduce ranks=1 chunks=4 align=1024 sems=9: pipeline 1024 4; sem_acquire 0; "
+                            "copy i0:4 -> o0:4; end; pipeline 1024 4; sem_release 0; end"),
+            12 * kKiB);
+}
+
+TEST(Pipelines, AnUndeclaredChunkLeavesTheSharedScratchAtSomeSize) {
+  EXPECT_EQ(smallestFailing("allreduce ranks=1 reuse scratch=1 max=33554432: pipeline 1048576; copy i0 -> "
+                            "s7; copy s7 -> o0; end"),
+            16 * kMiB + 16);
+}
+
+TEST(Pipelines, OrderThatHoldsOnlyForAFewThreadsIsNotExtrapolated) {
+  EXPECT_EQ(smallestFailing("allreduce ranks=1 scratch=1 sems=0,0,0,0,0,0,0,0 max=524288: copy i0 -> s0; "
+                            "sem_release 0 1 2 3 4 5 6 7 | "
+                            "sem_acquire 0 1 2 3 4 5 6 7; nop; pipeline 16; copy s0 -> o0; end"),
+            9 * 16);
+}
+
+TEST(Pipelines, AFaultThatOnlyOneBusyThreadRefutesIsNeverReported) {
+  const std::string plan = sketch(
+      "allreduce ranks=1 scratch=1 sems=0: pipeline 16; copy i0 -> s0; sem_release 0; end | pipeline 16; "
+      "sem_acquire 0; copy s0 -> o0; end");
+  EXPECT_EQ(summaryOf(proveText(plan, {"", {.sizes = {Bytes{kKiB}}}})), "proved");
+  EXPECT_EQ(summaryOf(proveText(plan, {"", {.sizes = {Bytes{512 * kKiB}}}})), "undecided");
+}
+
 TEST(Pipelines, WithoutInductionTheVerdictIsUndecidedAndStatesItsBound) {
   const std::string body =
       " sems=0: pipeline 4096; copy i0 -> o0; sem_release 0; sem_acquire 0; end; pipeline 6144; nop; end; "
