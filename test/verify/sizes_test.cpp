@@ -1,4 +1,5 @@
 // Verdicts over all message sizes: affine arithmetic, thresholds, induction, and what is said of the range.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -157,6 +158,55 @@ TEST(Pipelines, WithoutInductionTheVerdictIsUndecidedAndStatesItsBound) {
   ASSERT_EQ(summaryOf(proof), "undecided");
   EXPECT_THAT(proof.undecided[0], HasSubstr("sizes from " + toString(Bytes{proof.range->max.count + 16})));
   EXPECT_EQ(summaryOf(proveText(sketch("allreduce ranks=1 max=100000" + body), {"ideal"})), "proved");
+}
+
+// A chain of blocks that hand data on through scratch, held back by random credits.
+std::string randomPipeline(std::mt19937_64& random, std::int64_t unit) {
+  const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
+  const int blocks = 2 + below(2);
+  std::string semaphores = "0,0";
+  std::vector<std::array<std::string, 4>> extras(blocks);  // Before the loop, its head, its tail, after it.
+  for (int semaphore = 2; semaphore < 5; ++semaphore) {
+    semaphores += fmt::format(",{}", below(10));
+    const int taker = below(4) > 0 ? (semaphore - 2) % (blocks - 1) : below(blocks);
+    const int giver = below(4) > 0 ? (taker + 1) % blocks : below(blocks);
+    const std::string acquire = fmt::format("sem_acquire {}; nop; ", semaphore);
+    const std::string release = fmt::format("sem_release {}; ", semaphore);
+    extras[taker][below(5) > 0 ? 1 : 2] += acquire;
+    extras[giver][below(5) > 0 ? 2 : 1] += release;
+    if (below(4) > 0) continue;
+    const bool givesFirst = below(2) == 0;
+    extras[giver][givesFirst ? 0 : 3] += release;
+    extras[taker][givesFirst ? 3 : 0] += acquire;
+  }
+  std::string text =
+      fmt::format("allreduce ranks=1 {} scratch=2 sems={} min={} max={}: ", below(3) > 0 ? "reuse" : "",
+                  semaphores, below(2) * below(20) * unit, 40 * unit);
+  for (int block = 0; block < blocks; ++block) {
+    const bool last = block + 1 == blocks;
+    text +=
+        fmt::format("{}pipeline {}; {}{}copy {} -> {}; nop; {}{}end; {}{}", extras[block][0], unit,
+                    extras[block][1], block > 0 ? fmt::format("sem_acquire {}; nop; ", block - 1) : "",
+                    block > 0 ? fmt::format("s{}", block - 1) : "i0", last ? "o0" : fmt::format("s{}", block),
+                    last ? "" : fmt::format("sem_release {}; ", block), extras[block][2], extras[block][3],
+                    last ? "" : "|");
+  }
+  return text;
+}
+
+TEST(Pipelines, InductionAgreesWithARunOfEveryTripCount) {
+  constexpr std::int64_t kUnit = 4 * kMiB;
+  std::mt19937_64 random(1);
+  std::vector<Bytes> everyTripCount;
+  for (std::int64_t trips = 1; trips <= 40; ++trips) everyTripCount.push_back(Bytes{trips * kUnit});
+  int proved = 0;
+  for (int round = 0; round < 200; ++round) {
+    const std::string text = randomPipeline(random, kUnit);
+    const verify::Verdict byInduction = proveText(sketch(text), {"ideal"}).verdict;
+    EXPECT_EQ(byInduction, proveText(sketch(text), {"ideal", {.sizes = everyTripCount}}).verdict) << text;
+    proved += byInduction == verify::Verdict::Proved ? 1 : 0;
+  }
+  EXPECT_THAT(proved, testing::AllOf(testing::Gt(40), testing::Lt(160)));
 }
 
 TEST(Ranges, AreStatedInWords) {
