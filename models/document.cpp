@@ -38,6 +38,28 @@ class YamlConverter {
   std::size_t entriesLeft_;
 };
 
+/// JSON escapes a character beyond 16 bits as two halves, and YAML as one.
+std::string withSurrogatesJoined(const std::string& text) {
+  const auto halfAt = [&](std::size_t at, std::uint32_t lowest) -> std::optional<std::uint32_t> {
+    std::uint32_t half = 0;
+    if (at + 6 <= text.size() && text.compare(at, 2, "\\u") == 0)
+      std::from_chars(&text[at + 2], &text[at + 6], half, 16);
+    return half >= lowest && half < lowest + 0x400 ? std::optional(half - lowest) : std::nullopt;
+  };
+  std::string joined;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto high = halfAt(at, 0xD800);
+    const auto low = high ? halfAt(at + 6, 0xDC00) : std::nullopt;
+    if (!low) {
+      joined += text[at];
+      continue;
+    }
+    joined += fmt::format("\\U{:08X}", 0x10000 + (*high << 10 | *low));
+    at += 11;
+  }
+  return joined;
+}
+
 Entry convert(const nlohmann::ordered_json& json, const std::string& key) {
   Entry entry{.key = key};
   if (json.is_primitive()) {
@@ -83,7 +105,7 @@ void Entry::allowOnly(std::span<const std::string_view> keys) const {
 
 Entry parseYaml(const std::string& text) {
   try {
-    return YamlConverter(text.size()).convert(YAML::Load(text), {}, 0);
+    return YamlConverter(text.size()).convert(YAML::Load(withSurrogatesJoined(text)), {}, 0);
   } catch (const YAML::Exception& error) {
     throw LineError(std::max(error.mark.line, 0) + 1, fmt::format("this is not YAML or JSON: {}", error.msg));
   }

@@ -27,6 +27,9 @@ void parseInto(std::int64_t& field, std::string_view text) {
   if (field < 1 || field > kLargestCount)
     throw std::invalid_argument(fmt::format("{} is not a count from 1 to {}", inQuotes(text), kLargestCount));
 }
+void parseInto(Copier& field, std::string_view text) {
+  field = idAt<Copier>(positionAmong(std::array<std::string_view, 2>{"threads", "engine"}, text));
+}
 void parseInto(Shape& field, std::string_view text) {
   field.clear();
   std::int64_t product = 1;
@@ -63,6 +66,7 @@ void forEachField(Machine& machine, Visit visit, VisitOptional visitOptional) {
   visit("multiprocessor.threads", machine.threadsPerMultiprocessor);
   visit("multiprocessor.blocks", machine.blocksPerMultiprocessor);
   visit("block.bandwidth", machine.blockBandwidth);
+  visitOptional("block.copies", machine.copier);
   visit("block.join", machine.join);
   visit("block.fence", machine.fence);
   visitLink("memory", machine.memory);

@@ -39,6 +39,9 @@ enum class Fabric : std::uint8_t { Flat, FatTree, Rail, RailOnly, Torus };
 [[nodiscard]] std::string_view nameOf(Wiring wiring);
 [[nodiscard]] std::string_view nameOf(Fabric fabric);
 
+/// What carries out a block's plain copies.
+enum class Copier : std::uint8_t { Threads, Engine };
+
 /// The length of each dimension of a torus.
 using Shape = std::vector<std::int64_t>;
 
@@ -92,6 +95,7 @@ struct Machine {
 
   std::int64_t copyEngines = 0;
   Link copyEngine;  ///< The latency is the start-up time of a request.
+  Copier copier = Copier::Threads;
   Duration proxyLatency{};
   Duration proxyRequest{};
 

@@ -12,7 +12,7 @@ namespace {
 
 using Type = Entry::Type;
 
-constexpr std::string_view kSchema = "1";
+constexpr int kSchema = 1;
 constexpr std::string_view kUnlimitedName = "unlimited";
 constexpr std::array<std::string_view, 13> kFileKeys{
     "schema", "name",    "description", "extends", "base",  "inherited",      "wiring",
@@ -176,7 +176,7 @@ void setLayout(Machine& machine, Layout layout, const std::string& source) {
 Machine readMachine(const Entry& file, const std::string& fileName, Machine blank,
                     const MachineFinder& find) {
   if (file.find("schema") == nullptr) file.fail("a machine file states its version; add \"schema\": 1");
-  if (const Entry& schema = file.at("schema"); schema.text() != kSchema) {
+  if (const Entry& schema = file.at("schema"); toNumber<double>(schema.text()) != kSchema) {
     schema.fail(fmt::format("this planverify reads schema {}, not {}; use a version that does", kSchema,
                             inQuotes(schema.text())));
   }

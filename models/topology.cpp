@@ -103,7 +103,7 @@ std::size_t Topology::residentBlocks(std::size_t threadsPerBlock) const {
 
 std::string Topology::nameOf(ResourceId id) const {
   const Cluster::Resource& resource = cluster_->resources[id];
-  const std::string from = cluster_->nameOf(resource.from);
+  std::string from = cluster_->nameOf(resource.from);
   if (resource.from != resource.to) return fmt::format("{}->{}", from, cluster_->nameOf(resource.to));
   if (resource.resourceClass == ResourceClass::Switch) return from;
   return fmt::format("{} {}", from, models::nameOf(resource.resourceClass));

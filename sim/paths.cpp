@@ -129,6 +129,14 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
                               static_cast<double>(std::max(loadTime, Duration(1)).count());
   path.limit.bytesPerSecond = std::min(
       latencyBound, machine.blockBandwidth.bytesPerSecond / std::max({loads.bytes, stores.bytes, 1.0F}));
+  // An engine neither adds nor polls.
+  if (machine.copier == models::Copier::Engine && loads.bytes == 1 && stores.bytes >= 1 &&
+      std::ranges::all_of(ends_,
+                          [&](const End& end) { return expansion(end.encoding) == 1 && !end.multicast; })) {
+    addUse(path, topology_.copyEnginesOf(rank), stores.bytes);
+    path.roundTrip += machine.copyEngine.latency;
+    path.limit.bytesPerSecond = machine.copyEngine.bandwidth.bytesPerSecond / stores.bytes;
+  }
   path.limit.bytesPerSecond *= topology_.speedOf(rank);
   return path;
 }

@@ -52,7 +52,7 @@ class WhatIf {
 
   /// Empty without a mapping. The plan must have as many ranks as a group.
   [[nodiscard]] models::Groups groupsFor(std::size_t ranks) const;
-  [[nodiscard]] Setting settingOf(std::size_t scenario, const MachineChoice& choice, std::size_t ranks) const;
+  [[nodiscard]] Setting settingOf(std::size_t index, const MachineChoice& choice, std::size_t ranks) const;
 
   std::optional<models::Mapping> mapping;
   std::optional<models::Parallelism> group;

@@ -49,7 +49,8 @@ std::vector<std::string> assumedValues(const plans::Program& program, const mode
       {"fabric.", leavesNode},
       {"pcie.", crossed.contains(ResourceClass::Pcie)},
       {"cpu.", crossed.contains(ResourceClass::Cpu)},
-      {"copy_engine.", crossed.contains(ResourceClass::CopyEngine)},
+      {"copy_engine.",
+       crossed.contains(ResourceClass::CopyEngine) || topology.machine().copier == models::Copier::Engine},
       {"proxy.", leavesNode || !program.ports.empty()},
       {"switch.reduction", std::ranges::any_of(program.operands, &plans::Operand::multicast)},
       {"mscclpp.", !program.lockstep},
@@ -188,7 +189,7 @@ void addPredictions(const plans::Program& program, const Examination& examinatio
     if (all.nodes == 0) all.nodes = outcome.prediction.nodes;
     for (TimingRow& row : outcome.prediction.rows) {
       row.scenario = index;
-      all.rows.push_back(std::move(row));
+      all.rows.push_back(row);
     }
     addNew(all.warnings, outcome.prediction.warnings);
     addNew(all.assumed, outcome.prediction.assumed);

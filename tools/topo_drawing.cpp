@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <pugixml.hpp>
+#include <set>
 #include <sstream>
 
 #include "tools/output.h"
@@ -16,7 +17,6 @@ namespace {
 
 using models::Cluster;
 using models::LinkClass;
-using models::LinkId;
 using models::Part;
 using models::PartId;
 using models::PartKind;
@@ -162,7 +162,7 @@ std::map<PartId, Point> placeInRows(const Cluster& cluster, Point& size) {
   const std::uint32_t lastNode =
       cluster.members[cluster.devices[std::min(cluster.devices.size(), kMostDevices) - 1]].part.node;
   std::vector<std::vector<PartId>> rows;
-  for (const PartKind kind : {PartKind::Spine, PartKind::Leaf, PartKind::Net, PartKind::Nic, PartKind::Cpu,
+  for (const PartKind kind : {PartKind::Spine, PartKind::Leaf, PartKind::Net, PartKind::Cpu, PartKind::Nic,
                               PartKind::Pcie, PartKind::Device, PartKind::Switch}) {
     std::vector<PartId> row;
     for (std::size_t i = 0; i < cluster.members.size() && row.size() < kMostInRow; ++i) {
@@ -232,6 +232,7 @@ std::string drawAsText(const Cluster& cluster) {
 
 std::string drawAsSvg(const Cluster& cluster, std::string_view title) {
   constexpr std::array kColours{"#1b7837", "#777777", "#762a83", "#2166ac", "#b35806"};  // By class of link.
+  constexpr std::size_t kMostInLegend = 4;
   Point size;
   const std::map<PartId, Point> places = placeInRows(cluster, size);
   pugi::xml_document document;
@@ -246,7 +247,7 @@ std::string drawAsSvg(const Cluster& cluster, std::string_view title) {
                                   ? fmt::format(" ({} of {} parts)", places.size(), cluster.members.size())
                                   : "";
   addElement(svg, "text", {{"x", "8"}, {"y", "22"}, {"font-size", "15"}}, printable(title) + omitted);
-  std::map<LinkClass, std::string> legend;
+  std::map<LinkClass, std::set<std::string>> legend;
   for (const Cluster::Link& link : cluster.links) {
     if (!places.contains(link.a) || !places.contains(link.b)) continue;
     const Point a = places.at(link.a);
@@ -261,11 +262,8 @@ std::string drawAsSvg(const Cluster& cluster, std::string_view title) {
                     {"stroke-width", std::to_string(std::min<std::int64_t>(link.count, 4))}});
     addElement(path, "title", {},
                fmt::format("{}-{}: {}", cluster.nameOf(link.a), cluster.nameOf(link.b), labelOf(link)));
-    if (!link.forward) continue;
-    std::string& labels =
-        legend.try_emplace(link.linkClass, fmt::format("{}:", nameOf(link.linkClass))).first->second;
-    const std::string label = fmt::format(" {};", labelOf(link));
-    if (labels.find(label) == std::string::npos && labels.size() < 80) labels += label;
+    if (link.forward && legend[link.linkClass].size() < kMostInLegend)
+      legend[link.linkClass].insert(labelOf(link));
   }
   for (const auto& [id, at] : places) {
     const Part part = cluster.members[id].part;
@@ -285,7 +283,7 @@ std::string drawAsSvg(const Cluster& cluster, std::string_view title) {
   double y = size.y - 14 * static_cast<double>(legend.size());
   for (const auto& [linkClass, labels] : legend) {
     addElement(svg, "text", {{"x", "8"}, {"y", pixels(y)}, {"fill", kColours.at(indexOf(linkClass))}},
-               labels.substr(0, labels.size() - 1));
+               fmt::format("{}: {}", nameOf(linkClass), fmt::join(labels, "; ")));
     y += 14;
   }
   std::ostringstream text;

@@ -85,6 +85,7 @@ TEST(MachineFile, ExtendsAPresetInYamlOrJson) {
       R"({"link.bandwidth":"137 GB/s","nic.bandwidth":"400Gb/s"}})",
       "m.yml");
   EXPECT_EQ(writeMachine(json), writeMachine(yaml));
+  EXPECT_EQ(machineOf(R"(name: "\ud83d\ude00")").name, "\U0001F600");
   const Machine bare = machineOf("wiring: mesh");
   EXPECT_EQ(std::ranges::count(bare.parameters, Provenance::Assumed, &Parameter::provenance),
             std::ssize(bare.parameters));

@@ -72,6 +72,13 @@ TEST_F(WhatIf, SlowsFailsAndDelays) {
   EXPECT_TRUE(cut.plan().at("scenarios").at(0).contains("error"));
 }
 
+TEST_F(WhatIf, DsaStartsLaterAndCopiesFasterThanACore) {
+  const std::vector<double> times =
+      column("ring.xml --topology xeon-dsa --bytes 1K,64M --set block.copies=threads,engine");
+  EXPECT_GT(times.at(2), times.at(0) + 3 * 3.9);
+  EXPECT_LT(times.at(3), times.at(1));
+}
+
 TEST_F(WhatIf, GivesTheSameBytesOnAnyNumberOfCores) {
   const std::string sweep =
       "planverify sim ring.xml ring.json --bytes 1K,3M --topology dgx1-v100 --placement random:20 "
