@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 using hwexec::together;
 using plans::Kind;
 
+constexpr double kWideSpread = 0.25;
+
 /// What all plans of one command run on.
 class Bench {
  public:
@@ -257,8 +259,8 @@ class PlanReplay {
                       "-o machine.json makes a better one",
                       replay_.backend));
     }
-    const std::size_t threads = bench_.backend->describe(0).multiprocessors *
-                                (row.what.processes == Processes::Multi ? bench_.premises.processes : 1);
+    const std::uint32_t threads = bench_.backend->describe(0).multiprocessors *
+                                  (row.what.processes == Processes::Multi ? bench_.premises.processes : 1);
     if (bench_.backend->isHost() && program_.blocks.size() > threads) {
       warn(fmt::format(
           "the model runs all {} blocks at once, and the host takes turns among them on {} thread{}",
@@ -283,6 +285,8 @@ class PlanReplay {
         warn(fmt::format("blocks have {} threads, not {}, so that all are resident",
                          row.outcome.threadsPerBlock, hwexec::kDefaultThreads));
       }
+      if (row.outcome.time && row.outcome.time->spread > kWideSpread)
+        warn("some times vary widely between samples; the machine may be busy");
       const double error = row.errorPercent().value_or(0);
       if (std::abs(error) <= options_.mostErrorPercent.value_or(INFINITY)) continue;
       replay_.failures.push_back(fmt::format(

@@ -11,14 +11,15 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): the tes
   bool right = true;
   for (const char* const file : std::span(argv, argc).subspan(1)) {
     const plans::Program program = plans::lower(plans::readPlan(plans::Source::load(file)));
-    Bytes size = plans::SizeRange::within(std::max(program.sizes.min, Bytes{16 * kKiB}), kLargestMessage,
-                                          program.sizes.step)
-                     .min;
-    size = std::min(size, program.sizes.max);
-    while (!program.loadsAt(size)) size.count += program.sizes.step.count;
+    const Bytes step{program.sizes.step.count * (program.format == plans::Format::Xml ? 4 : 1)};
+    const plans::SizeRange whole = plans::SizeRange::within(program.sizes.min, program.sizes.max, step);
+    Bytes size = std::clamp(Bytes{16 * kKiB / step.count * step.count}, whole.min, whole.max);
+    while (!program.loadsAt(size)) size.count += step.count;
+    const std::uint32_t stride = program.collective == plans::Collective::SendRecv ? 1 : 0;
     for (const plans::Placement placement : program.placements) {
       const hwexec::Outcome outcome =
-          hwexec::replay(program, {.size = size, .placement = placement}, {*backend}, {.timedSamples = 1});
+          hwexec::replay(program, {.size = size, .placement = placement, .parameter = stride}, {*backend},
+                         {.timedSamples = 0});
       right &= !outcome.hung && outcome.wrong == 0;
     }
   }
