@@ -5,4 +5,4 @@ planverify_library(verify
   explain_conflict.cpp explain_deadlock.cpp explain_result.cpp goal.cpp machine_checks.cpp memory.cpp moves.cpp
   ordering.cpp packet_knowledge.cpp pipelines.cpp prove.cpp signals.cpp terms.cpp wording.cpp
   smt/schedules.cpp smt/solver.cpp)
-target_link_libraries(planverify_verify PUBLIC planverify::plans PRIVATE PkgConfig::Z3)
+target_link_libraries(planverify_verify PUBLIC planverify::plans PRIVATE Boost::headers PkgConfig::Z3)

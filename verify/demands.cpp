@@ -36,7 +36,9 @@ std::optional<Affine> overPowerOfTwo(Affine number, int exponent) {
 }
 
 std::span<const Flow> flowsFrom(const Trace& trace, NodeId node) {
-  return std::ranges::equal_range(trace.flows, node, {}, [](const Flow& flow) { return flow.writer.node; });
+  const auto writer = [](const Flow& flow) { return flow.writer.node; };
+  return {std::ranges::lower_bound(trace.flows, node, {}, writer),
+          std::ranges::upper_bound(trace.flows, node, {}, writer)};
 }
 
 Effect effectOf(const Trace& trace, Access access, bool progressPublishes) {

@@ -23,11 +23,11 @@ Moves::Moves(Trace& trace, Memory& memory, Agenda& agenda)
 std::uint8_t Moves::unitOf(const Move& move, Moment moment) const {
   if (move.unit == 0) return 0;
   const auto operands = program_.operandsOf(move);
-  const bool aligned =
-      surelyMultiple(trace_.layout.value(move.length, moment), move.unit) &&
-      std::ranges::all_of(operands, [&](const Operand& operand) {
-        return surelyMultiple(trace_.layout.start(operand, moment), move.unit * scaleOf(operand));
-      });
+  const bool aligned = surelyMultiple(trace_.layout.value(move.length, moment), move.unit) &&
+                       std::ranges::all_of(operands, [&](const Operand& operand) {
+                         return surelyMultiple(trace_.layout.start(operand, moment),
+                                               std::int64_t{move.unit} * scaleOf(operand));
+                       });
   if (!aligned &&
       std::ranges::any_of(operands, [](const Operand& operand) { return scaleOf(operand) > 1; })) {
     throw GaveUp(fmt::format("at {}, a packet op's range is not a whole number of 8-byte packets",

@@ -1,6 +1,7 @@
 #include "verify/packet_knowledge.h"
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 
 namespace planverify::verify {
 namespace {
@@ -64,11 +65,11 @@ void PacketKnowledge::linkSightings(Trace& trace, const Step& step,
 }
 
 void PacketKnowledge::linkPolls(Trace& trace, const Step& step) const {
-  for (auto poll = polls_.rbegin(); poll != polls_.rend(); ++poll) {
-    const bool known = tookPart(trace, trace.graph[poll->node].step, step);
+  for (const Poll& poll : boost::adaptors::reverse(polls_)) {
+    const bool known = tookPart(trace, trace.graph[poll.node].step, step);
     if (known || trace.setting.keepsBlockingEdges)
-      trace.graph.link(poll->node, known ? Strength::Progress : Strength::Blocks);
-    if (known && poll->coversEarlier) return;
+      trace.graph.link(poll.node, known ? Strength::Progress : Strength::Blocks);
+    if (known && poll.coversEarlier) return;
   }
 }
 

@@ -65,7 +65,7 @@ void Geometry::layOutScratch(Rank rank) {
   const bool doubled = plan_.firstGeneration ? plan_.usesPacketScratch : plan_.doubleScratch;
   const Expr bytes = plan_.reusesResources
                          ? exprs_.constant(program_.runtime.json.sharedScratch.count)
-                         : chunkStart(rank, chunks) * ((plan_.usesPacketScratch ? 2 : 1) * (doubled ? 2 : 1));
+                         : chunkStart(rank, chunks) * (plan_.usesPacketScratch ? 2 : 1) * (doubled ? 2 : 1);
   program_.ranks[rank].bufferBytes[indexOf(Buffer::Scratch)] = bytes;
   if (plan_.firstGeneration || doubled) ranks_[rank].half = bytes / 2 * exprs_.variable(ExprKind::EvenLaunch);
 }

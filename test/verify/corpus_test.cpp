@@ -29,9 +29,9 @@ struct Subject {
   // What the manifests label: the format's plain meaning, with equal chunks of some size.
   [[nodiscard]] verify::Proof provePlainMeaning() const {
     const plans::Program plain = plans::lower(plan, {plans::idealRuntime()});
-    const verify::Proof everySize = verify::prove(plan, plain, {});
+    verify::Proof everySize = verify::prove(plan, plain, {});
     if (plain.lockstep || !everySize.range) return everySize;
-    constexpr std::int64_t kManyFactors = 3 * 5 * 7 * 64;
+    constexpr int kManyFactors = 3 * 5 * 7 * 64;
     const plans::SizeRange& range = *everySize.range;
     const Bytes size = std::clamp(Bytes{range.step.count * kManyFactors}, range.min, range.max);
     return verify::prove(plan, plain, {.sizes = {size}});

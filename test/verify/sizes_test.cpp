@@ -120,7 +120,7 @@ TEST(Pipelines, AMinimumSizeDoesNotHideTheWorstPhaseOfTheRing) {
   // The first iteration of the next launch writes the slot that the peer may still be reading.
   const std::string body = " reuse scratch=1: pipeline 16777216; put i0 -> >s0; sync; copy s0 -> o0; end";
   EXPECT_EQ(smallestFailing("sendrecv" + body), 16);
-  EXPECT_EQ(smallestFailing("sendrecv min=100000000" + body), 8 * 16 * kMiB + 16);
+  EXPECT_EQ(smallestFailing("sendrecv min=100000000" + body), 128 * kMiB + 16);
 }
 
 TEST(Pipelines, NoWindowIsLostWhereASizeStepSpansSeveralTrips) {
@@ -181,7 +181,7 @@ std::string randomPipeline(std::mt19937_64& random, std::int64_t unit) {
   }
   std::string text =
       fmt::format("allreduce ranks=1 {} scratch=2 sems={} min={} max={}: ", below(3) > 0 ? "reuse" : "",
-                  semaphores, below(2) * below(20) * unit, 40 * unit);
+                  semaphores, unit * below(2) * below(20), 40 * unit);
   for (int block = 0; block < blocks; ++block) {
     const bool last = block + 1 == blocks;
     text +=

@@ -194,7 +194,7 @@ bool Solver::confirms(const plans::Program& program, const Layout& layout) {
   std::map<std::pair<std::uint32_t, std::uint8_t>, std::map<plans::ExprId, Affine>> values;
   const auto note = [&](plans::ExprId id, std::uint32_t iteration) {
     if (!program.exprs[id].perIteration) iteration = 0;
-    for (std::uint8_t launch = 0; launch < (program.lockstep ? 1 : 2); ++launch)
+    for (const std::uint8_t launch : {0, program.lockstep ? 0 : 1})
       values[{iteration, launch}].emplace(id, layout.value(id, {iteration, launch}));
   };
   for (const plans::RankLayout& rank : program.ranks) {
