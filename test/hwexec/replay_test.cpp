@@ -177,7 +177,9 @@ TEST_F(Replay, ThreadSanitizerFindsRacesOnlyInFaultyPlans) {
   const Outcome proved = run(program + " p/*");
   EXPECT_EQ(proved.status, 0);
   EXPECT_EQ(proved.err, "");
-  EXPECT_THAT(run(program + " races.xml").err, HasSubstr("data race"));
+  // One schedule can happen to order the accesses. The sanitizer exits with 66 once it has a report.
+  EXPECT_THAT(run("for i in {1..20}; do " + program + " races.xml; test $? = 66 && break; done").err,
+              HasSubstr("data race"));
 }
 
 TEST_F(Replay, SetsMeasuredBesidePredicted) {
