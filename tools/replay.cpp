@@ -66,7 +66,7 @@ class Bench {
 /// The root or stride that the proof inferred. A plan that it found no right result for gets the usual one.
 std::uint32_t parameterOf(const plans::Program& program, const verify::Proof& proof) {
   const bool usesStride = program.collective == plans::Collective::SendRecv && program.ranks.size() > 1;
-  return models::toNumber<std::uint32_t>(models::words(proof.goal).back()).value_or(usesStride ? 1 : 0);
+  return proof.rootOrStride.value_or(usesStride ? 1 : 0);
 }
 
 /// Every process goes through the same steps, and the first does the proving, predicting and reporting.

@@ -143,6 +143,7 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
   if (std::ranges::find(walk.findings, plans::Kind::Race, &Finding::kind) != walk.findings.end())
     proof.notes.emplace_back("the result is not judged at the sizes that have a race");
   proof.goal = describe(program, inquiry.goal);
+  proof.rootOrStride = inquiry.goal.parameter;
   nameCauses(plan, inquiry, walk.findings);
   proof.findings.insert(proof.findings.end(), walk.findings.begin(), walk.findings.end());
 }

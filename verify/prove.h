@@ -57,8 +57,9 @@ struct Proof {
   /// What the verdict covers: the range, or else the list.
   std::optional<plans::SizeRange> range;
   std::vector<Bytes> sizes;
-  std::string sizesInWords;            ///< `multiples of 64 B up to 2 GiB`
-  std::string goal;                    ///< `in-place broadcast on 4 ranks with root 0`
+  std::string sizesInWords;  ///< `multiples of 64 B up to 2 GiB`
+  std::string goal;          ///< `in-place broadcast on 4 ranks with root 0`
+  std::optional<std::uint32_t> rootOrStride;
   std::vector<std::string> assumes;    ///< Clauses, in lower case and without a full stop.
   std::vector<std::string> undecided;  ///< Why there is no proof, where faults do not say it.
   std::vector<std::string> notes;      ///< Such as a size that was asked for and is not admitted.
