@@ -67,7 +67,8 @@ Machine blankMachine() {
   Machine machine = presetMachine(kStandIn);
   assumeParameters(machine);
   setParameter(machine, {"switch.reduction", "none"});
-  setParameter(machine, {"msccl.posting_threads", "none"});
+  for (const char* name : {"link.fan_cost", "mscclpp.move", "msccl.posting_threads", "msccl.packet_cost"})
+    setParameter(machine, {name, "none"});
   machine.description.clear();
   machine.nvlinks = 0;
   return machine;

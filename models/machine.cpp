@@ -21,7 +21,12 @@ constexpr std::int64_t kLargestCount = 65'536;
 
 void parseInto(Rate& field, std::string_view text) { field = parseRate(text); }
 void parseInto(Duration& field, std::string_view text) { field = parseDuration(text); }
-void parseInto(Bytes& field, std::string_view text) { field = parseBytes(text); }
+void parseInto(MeanBytes& field, std::string_view text) {
+  field.count =
+      toNumber<double>(trimmed(text.substr(0, text.size() - (text.ends_with('B') ? 1 : 0)))).value_or(NAN);
+  if (!(field.count >= 0.01 && field.count <= kLargestCount))
+    field.count = static_cast<double>(parseBytes(text).count);
+}
 void parseInto(std::int64_t& field, std::string_view text) {
   field = toNumber<std::int64_t>(text).value_or(0);
   if (field < 1 || field > kLargestCount)
@@ -71,6 +76,7 @@ void forEachField(Machine& machine, Visit visit, VisitOptional visitOptional) {
   visit("block.fence", machine.fence);
   visitLink("memory", machine.memory);
   visitLink("link", machine.link);
+  visitOptional("link.fan_cost", machine.fanCost);
   visitOptional("switch.bandwidth", machine.switchBandwidth);
   visitOptional("switch.reduction", machine.switchReduction);
   visitOptional("pcie.bandwidth", machine.pcie.bandwidth);
@@ -92,10 +98,13 @@ void forEachField(Machine& machine, Visit visit, VisitOptional visitOptional) {
   visit("proxy.request", machine.proxyRequest);
   visit("mscclpp.launch", machine.mscclppLaunch);
   visit("mscclpp.op", machine.mscclppOp);
+  visitOptional("mscclpp.move", machine.mscclppMove);
   visit("msccl.launch", machine.mscclLaunch);
+  visitOptional("msccl.launch_interval", machine.launchInterval);
   visit("msccl.step", machine.mscclStep);
   visit("msccl.threads", machine.mscclThreads);
   visitOptional("msccl.posting_threads", machine.postingThreads);
+  visitOptional("msccl.packet_cost", machine.packetCost);
   visitProtocol("msccl.simple", machine.simple);
   visitProtocol("msccl.ll", machine.ll);
   visitProtocol("msccl.ll128", machine.ll128);

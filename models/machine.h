@@ -49,6 +49,11 @@ struct Ratio {
   double value = 1;
 };
 
+/// A mean, which need not be whole.
+struct MeanBytes {
+  double count = 0;
+};
+
 /// One direction of one hop.
 struct Link {
   Rate bandwidth;
@@ -58,7 +63,7 @@ struct Link {
 /// What one protocol of the MSCCL interpreter costs.
 struct ProtocolCosts {
   Duration message{};
-  Bytes inFlight;  ///< Payload that a thread loads per memory round trip.
+  MeanBytes inFlight;  ///< Payload that a thread loads per memory round trip.
 };
 
 /// docs/simulator.md gives each value's meaning under its name in machine files.
@@ -89,6 +94,7 @@ struct Machine {
 
   Link memory;  ///< Reads and writes share the bandwidth; the latency is a load's round trip.
   Link link;
+  Ratio fanCost;  ///< What a byte takes of a link to the switch, if its rank's blocks deal with many peers.
   Link nic;
   Rate switchBandwidth;  ///< 0 if the switch never blocks.
   Rate switchReduction;  ///< 0 if the switch cannot add.
@@ -101,11 +107,14 @@ struct Machine {
 
   Duration mscclppLaunch{};
   Duration mscclppOp{};
+  Duration mscclppMove{};  ///< On top, for an op whose threads move data.
 
   Duration mscclLaunch{};
+  Duration launchInterval{};  ///< The host issues MSCCL launches no faster than this.
   Duration mscclStep{};
   std::int64_t mscclThreads = 0;
   std::int64_t postingThreads = 0;  ///< 0 if the threads that move a Simple message also fence it.
+  Ratio packetCost;                 ///< What a stored byte of LL or LL128 takes of a link inside the node.
   ProtocolCosts simple;
   ProtocolCosts ll;
   ProtocolCosts ll128;

@@ -26,12 +26,13 @@ class CensusTaker {
 
   Census take() {
     for (const plans::Block& block : program_.blocks) countBlock(block);
-    Table<models::ResourceId, double> busySeconds(script_.capacities.size());
+    Table<models::ResourceId, double>& busySeconds = census_.busySeconds;
+    busySeconds.resize(script_.capacities.size());
     for (std::size_t i = 0; i < pathBytes_.size(); ++i) {
       for (const Use& use : script_.paths[idAt<PathId>(i)].uses) {
         busySeconds[use.resource] +=
             pathBytes_[idAt<PathId>(i)] * use.weight / script_.capacities[use.resource].bytesPerSecond;
-        longest_ = std::max(longest_, busySeconds[use.resource]);
+        noteBusy(use.resource, busySeconds[use.resource]);
       }
     }
     // Less the rounding that the flow network allows itself.
@@ -61,7 +62,13 @@ class CensusTaker {
         if (!step.viaPort) busySeconds += traffic.bytes / script_.paths[step.path].limit.bytesPerSecond;
       }
     }
-    longest_ = std::max(longest_, busySeconds);
+    noteBusy(idAt<plans::BlockId>(&block - program_.blocks.data()), busySeconds);
+  }
+
+  /// Of those that differ only by rounding, the first is named.
+  void noteBusy(Bottleneck candidate, double seconds) {
+    if (seconds > longest_ * (1 + 1e-9)) census_.bottleneck = candidate;
+    longest_ = std::max(longest_, seconds);
   }
 
   void countMove(const Step& step, Traffic traffic) {

@@ -15,11 +15,14 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 constexpr std::int64_t kFreeVisits = 200'000;
 constexpr std::int64_t kVisitsPerFlow = 16;
-constexpr double kBatchShare = 0.01;
+constexpr double kBatchShare = 0.006;
+/// Releasing a resource that is nearly full would only have it overloaded again.
+constexpr double kReleaseShare = 0.7;
 
 }  // namespace
 
-bool FlowNetwork::Resource::contended() const { return demand > capacity * kRounding; }
+bool FlowNetwork::Resource::isOverloaded() const { return load > capacity * kRounding; }
+bool FlowNetwork::Resource::isSlack() const { return load < capacity * kReleaseShare; }
 
 FlowNetwork::FlowNetwork(const Table<models::ResourceId, Rate>& capacities, Sharing sharing)
     : sharing_(sharing), visitsLeft_(kFreeVisits) {
@@ -49,7 +52,6 @@ void FlowNetwork::start(Tag tag, Bytes bytes, Rate limit, std::span<const Use> u
     Resource& resource = resources_[uses[i].resource];
     flow.seats[i] = resource.members.size();
     resource.members.push_back({id, i});
-    resource.demand += uses[i].weight * flow.rateAlone;
   }
 }
 
@@ -62,17 +64,36 @@ std::optional<FlowNetwork::Tag> FlowNetwork::takeFinished(Duration now) {
 }
 
 Duration FlowNetwork::settle(Duration now) {
+  while (postponed_.nextTime() <= now) changed_.push_back(postponed_.take());
+  // Only the first pass releases resources, so the passes end.
+  for (bool isFirst = true; isFirst || !changed_.empty(); isFirst = false) {
+    solveChanges(now);
+    for (Resource* resource : doubted_) {
+      const bool flips = resource->contended ? isFirst && resource->isSlack() : resource->isOverloaded();
+      if (!flips) continue;
+      // Either way its flows are solved again, since each group queues only its earliest finish.
+      resource->contended = !resource->contended;
+      resource->heldUntil = now;
+      changed_.push_back(resource);
+    }
+    doubted_.clear();
+  }
+  dropVoidFinishes();
+  return std::min(finishes_.nextTime(), postponed_.nextTime());
+}
+
+void FlowNetwork::solveChanges(Duration now) {
   const std::uint64_t solvedBefore = solveCount_;
   const auto solveAround = [&](FlowId seed) {
     if (flows_[seed].solvedIn > solvedBefore) return;
     gatherGroup(seed, now);
     shareRates();
+    addLoads();
     queueEarliest(now, holdRates(now));
   };
   for (const FlowId id : started_) {
     if (flows_[id].solvedIn <= solvedBefore && !waitsForBatch(flows_[id], now)) solveAround(id);
   }
-  while (postponed_.nextTime() <= now) changed_.push_back(postponed_.take());
   for (Resource* resource : changed_) {
     if (resource->heldUntil > now && resource->solvedIn <= solvedBefore) {
       postponed_.add(resource->heldUntil, resource);
@@ -84,20 +105,35 @@ Duration FlowNetwork::settle(Duration now) {
   }
   started_.clear();
   changed_.clear();
-  dropVoidFinishes();
-  return std::min(finishes_.nextTime(), postponed_.nextTime());
+}
+
+void FlowNetwork::addLoads() {
+  for (const FlowId id : group_) {
+    for (const Use& use : flows_[id].uses) {
+      Resource& resource = resources_[use.resource];
+      resource.load += use.weight * flows_[id].rate;
+      if (!resource.contended && resource.isOverloaded()) doubted_.push_back(&resource);
+    }
+  }
+  for (Resource* resource : shared_) {
+    if (resource->isSlack()) doubted_.push_back(resource);
+  }
+}
+
+Rate FlowNetwork::rateOn(models::ResourceId resource) const {
+  return {resources_[resource].load * kTicksPerSecond};
 }
 
 void FlowNetwork::remove(FlowId id) {
   const Flow& flow = flows_[id];
   for (std::size_t i = 0; i < flow.uses.size(); ++i) {
     Resource& resource = resources_[flow.uses[i].resource];
-    if (resource.contended()) noteChange(resource);
+    if (resource.contended) noteChange(resource);
     const Member moved = resource.members.back();
     resource.members[flow.seats[i]] = moved;
     flows_[moved.flow].seats[moved.use] = flow.seats[i];
     resource.members.pop_back();
-    resource.demand = resource.members.empty() ? 0 : resource.demand - flow.uses[i].weight * flow.rateAlone;
+    resource.load = resource.members.empty() ? 0 : resource.load - flow.uses[i].weight * flow.rate;
   }
   unused_.push_back(id);
 }
@@ -110,7 +146,7 @@ void FlowNetwork::noteChange(Resource& resource) {
 bool FlowNetwork::waitsForBatch(const Flow& flow, Duration now) {
   for (const Use& use : flow.uses) {
     Resource& resource = resources_[use.resource];
-    if (resource.heldUntil <= now || !resource.contended()) continue;
+    if (resource.heldUntil <= now || !resource.contended) continue;
     const double ticks =
         flow.bytes * use.weight * static_cast<double>(resource.members.size()) / resource.capacity;
     if (static_cast<double>((resource.heldUntil - now).count()) > kBatchShare * ticks) continue;
@@ -137,11 +173,12 @@ void FlowNetwork::gatherGroup(FlowId seed, Duration now) {
     flow.remaining =
         std::max(0.0, flow.remaining - flow.rate * static_cast<double>((now - flow.since).count()));
     flow.since = now;
-    flow.rate = 0;
+    const double rate = std::exchange(flow.rate, 0);
     for (const Use& use : flow.uses) {
       Resource& resource = resources_[use.resource];
+      resource.load -= use.weight * rate;
       if (resource.solvedIn != solveCount_) {
-        if (!resource.contended()) continue;
+        if (!resource.contended) continue;
         resource.solvedIn = solveCount_;
         resource.spare = resource.capacity;
         resource.openWeight = 0;

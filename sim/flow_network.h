@@ -19,15 +19,16 @@ struct Use {
 
 enum class Sharing : std::uint8_t {
   Exact,
-  /// Exact while that is cheap. Once solving costs too much per flow, a group keeps its rates for 1% of the
+  /// Exact while that is cheap. Once solving costs too much per flow, a group keeps its rates for 0.6% of the
   /// time its quickest flow takes: until then newcomers wait, and bandwidth that falls free stays unused.
   Batched,
 };
 
 /// At each instant, take the finished flows and start new ones in any order; then call settle() once.
 ///
-/// A resource is contended while its flows, each at the rate it would reach alone, want more than it has.
-/// Only contended resources tie flows together, and a change re-solves only the group that it is tied to.
+/// A resource is contended from when its flows' rates exceed it until a solution leaves it well short of
+/// full. Only contended resources tie flows together, and a change re-solves only the group that it is tied
+/// to.
 class FlowNetwork {
  public:
   using Tag = std::uint32_t;
@@ -42,6 +43,9 @@ class FlowNetwork {
 
   /// Applies the changes of this instant. Returns the next instant to come back at, or kNever.
   [[nodiscard]] Duration settle(Duration now);
+
+  /// What its flows take of it, as of the last settle().
+  [[nodiscard]] Rate rateOn(models::ResourceId resource) const;
 
  private:
   enum class FlowId : std::uint32_t {};
@@ -65,13 +69,15 @@ class FlowNetwork {
   struct Resource {
     std::vector<Member> members;
     double capacity = 0;
-    double demand = 0;
+    double load = 0;
     double spare = 0;       ///< While solving: what the flows with a rate leave over.
     double openWeight = 0;  ///< While solving: of the flows still without one.
     std::uint64_t solvedIn = 0;
     Duration heldUntil{};
     bool changed = false;  ///< Is in `changed_` or in `postponed_`.
-    [[nodiscard]] bool contended() const;
+    bool contended = false;
+    [[nodiscard]] bool isOverloaded() const;
+    [[nodiscard]] bool isSlack() const;
   };
   /// Void once the flow has been solved again.
   struct Finish {
@@ -79,6 +85,8 @@ class FlowNetwork {
     std::uint64_t solvedIn;
   };
 
+  void solveChanges(Duration now);
+  void addLoads();
   void remove(FlowId id);
   void noteChange(Resource& resource);
   [[nodiscard]] bool waitsForBatch(const Flow& flow, Duration now);
@@ -95,6 +103,7 @@ class FlowNetwork {
   std::vector<FlowId> unused_;
   std::vector<FlowId> started_;
   std::vector<Resource*> changed_;
+  std::vector<Resource*> doubted_;  ///< Their loads may have changed whether they are contended.
   Agenda<Resource*> postponed_;
   Agenda<Finish> finishes_;  ///< Of each group, only those that come before it is solved again.
   std::uint64_t solveCount_ = 0;

@@ -46,8 +46,9 @@ struct Runner {
 /// Functions that return bool tell whether the block can go on now. If not, something will resume it.
 class Launch {
  public:
-  Launch(const Script& script, Bytes size, const Options& options)
+  Launch(const Script& script, Bytes size, const Options& options, Recorder* recorder)
       : script_(script),
+        recorder_(recorder),
         program_(script.program),
         machine_(script.machine),
         size_(size),
@@ -56,8 +57,8 @@ class Launch {
         streams_(program_.protocol != plans::Protocol::Simple),
         extents_(program_, size),
         network_(script.capacities, options.exact ? Sharing::Exact : Sharing::Batched),
-        signals_(script),
-        proxies_(script, signals_, network_) {}
+        signals_(script, recorder),
+        proxies_(script, signals_, network_, recorder) {}
 
   Duration run() {
     runners_.reserve(program_.blocks.size());
@@ -82,20 +83,27 @@ class Launch {
     now_ = now;
     while (const auto tag = network_.takeFinished(now)) resume(idAt<ActorId>(*tag));
     while (const auto actor = signals_.takeWoken(now)) resume(*actor);
-    return std::min(network_.settle(now), signals_.nextTime());
+    const Duration next = std::min(network_.settle(now), signals_.nextTime());
+    if (recorder_ != nullptr) recorder_->sampleRates(now, network_);
+    return next;
   }
 
   void resume(ActorId actor) {
     if (indexOf(actor) < runners_.size()) {
       resume(runners_[actor]);
     } else {
+      if (recorder_ != nullptr) recorder_->resume(actor, now_);
       proxies_.resume(now_, actor);
     }
   }
 
   void resume(Runner& runner) {
     runner.clock = std::max(runner.clock, now_);
-    while (!isDone(runner) && proceed(runner, script_.steps[runner.at])) {
+    if (recorder_ != nullptr) recorder_->resume(runner.id, runner.clock);
+    for (bool goesOn = true; goesOn && !isDone(runner);) {
+      if (recorder_ != nullptr) recorder_->beginOp(program_.primitives[runner.at].op);
+      goesOn = proceed(runner, script_.steps[runner.at]);
+      if (recorder_ != nullptr) recorder_->spend(runner.clock);
     }
   }
 
@@ -237,6 +245,7 @@ class Launch {
     const Bytes length = lengthOf(runner);
     if (length == Bytes{}) return;
     const bool hasMessage = step.in != kNoFifo || step.out != kNoFifo;
+    if (step.paysMove) runner.clock += machine_.mscclppMove;
     if (hasMessage) runner.clock += script_.messageCost;
     const Bytes first = hasMessage && !streams_ ? firstSlice(length) : length;
     runner.rest = Bytes{length.count - first.count};
@@ -270,6 +279,7 @@ class Launch {
     const Rate oneRoundTrip{static_cast<double>(runner.slice.count) * kTicksPerSecond /
                             static_cast<double>(path.roundTrip.count())};
     network_.start(indexOf(runner.id), runner.slice, std::min(path.limit, oneRoundTrip), path.uses);
+    if (recorder_ != nullptr) recorder_->beginFlow(path.roundTrip);
     const Duration firstStore = now_ + path.roundTrip;
     if (out != nullptr && streams_ && out->lane == LaneId::None)
       signals_.raise(firstStore, out->begun, runner.sliceCount);
@@ -284,6 +294,7 @@ class Launch {
     const Duration landed = now_ + latency;
     runner.acknowledged = std::max(runner.acknowledged, landed + latency);
     end_ = std::max(end_, landed);
+    if (recorder_ != nullptr) recorder_->reach(landed);
     // A stream counts as landed once its reader could have loaded the last of it.
     if (step.feedsPolls) markPackets(runner, Stage::Landed, landed + machine_.memory.latency);
     if (step.in != kNoFifo || step.out != kNoFifo) announceSlice(runner, step);
@@ -345,6 +356,7 @@ class Launch {
   }
 
   const Script& script_;
+  Recorder* recorder_;
   const plans::Program& program_;
   const models::Machine& machine_;
   Bytes size_;
@@ -362,8 +374,8 @@ class Launch {
 
 }  // namespace
 
-Duration timeLaunch(const Script& script, Bytes size, const Options& options) {
-  return Launch(script, size, options).run();
+Duration timeLaunch(const Script& script, Bytes size, const Options& options, Recorder* recorder) {
+  return Launch(script, size, options, recorder).run();
 }
 
 }  // namespace planverify::sim

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "sim/options.h"
+#include "sim/recorder.h"
 #include "sim/script.h"
 
 namespace planverify::sim {
 
 /// The time from the launch until every block has ended and every store has landed. Throws Stalled.
-[[nodiscard]] Duration timeLaunch(const Script& script, Bytes size, const Options& options);
+[[nodiscard]] Duration timeLaunch(const Script& script, Bytes size, const Options& options,
+                                  Recorder* recorder = nullptr);
 
 }  // namespace planverify::sim

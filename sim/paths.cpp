@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace planverify::sim {
@@ -36,7 +37,28 @@ const models::ProtocolCosts& costsOf(Protocol protocol, const models::Machine& m
 }
 
 Paths::Paths(const plans::Program& program, const models::Topology& topology)
-    : program_(program), topology_(topology) {}
+    : program_(program), topology_(topology), fansOut_(program.ranks.size()) {
+  const models::Machine& machine = topology.machine();
+  const bool hasSwitch =
+      machine.wiring == models::Wiring::Switch || !machine.layout.partsOf(models::PartKind::Switch).empty();
+  if (machine.fanCost.value == 1 || !hasSwitch) return;
+  // A ring's two neighbours are not yet many.
+  constexpr std::size_t kManyPeers = 3;
+  Table<Rank, std::vector<Rank>> peers(program.ranks.size());
+  for (const plans::Block& block : program.blocks) {
+    std::vector<Rank>& known = peers[block.rank];
+    for (const plans::Primitive& primitive : program.primitivesOf(block)) {
+      const auto* const move = std::get_if<plans::Move>(&primitive.action);
+      if (move == nullptr || primitive.port != plans::PortId::None || known.size() >= kManyPeers) continue;
+      for (const plans::Operand& operand : program.operandsOf(*move)) {
+        if (operand.rank != block.rank && std::ranges::count(known, operand.rank) == 0 &&
+            topology.canMap(block.rank, operand.rank))
+          known.push_back(operand.rank);
+      }
+    }
+    fansOut_[block.rank] = known.size() >= kManyPeers ? 1 : 0;
+  }
+}
 
 template <class Make>
 PathId Paths::intern(std::uint64_t mover, Make make) {
@@ -89,6 +111,8 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
     bool usesSwitch = false;
   } loads, stores;
   Duration loadTime{};
+  // Packets have only just arrived, so after the first a thread finds them in the cache.
+  const bool polls = !ends_.empty() && ends_.front().encoding == Encoding::Packets;
 
   for (const End& end : ends_) {
     const float weight = expansion(end.encoding);
@@ -110,14 +134,17 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
       if (std::exchange(side.usesSwitch, true)) continue;
       latency += addRoute(path, leg(rank, !end.isSource), weight);
     } else {
-      latency = addRoute(
-          path, end.isSource ? topology_.route(end.rank, rank) : topology_.route(rank, end.rank), weight);
+      const models::Route route =
+          end.isSource ? topology_.route(end.rank, rank) : topology_.route(rank, end.rank);
+      const double cost = (weight > 1 && program_.lockstep ? machine.packetCost.value : 1) *
+                          (fansOut_[rank] != 0 ? machine.fanCost.value : 1);
+      latency = addRoute(path, route, mapped ? weight * static_cast<float>(cost) : weight);
     }
 
     side.bytes += weight;
     if (end.isSource) {
       const Duration roundTrip = machine.memory.latency + 2 * latency;
-      loadTime += roundTrip;
+      if (!polls || loadTime == Duration{}) loadTime += roundTrip;
       path.roundTrip = std::max(path.roundTrip, roundTrip);
     } else {
       path.latency = std::max(path.latency, latency);
@@ -155,7 +182,9 @@ std::int64_t Paths::bytesInFlight(const plans::Move& move) const {
   if (!program_.lockstep) return threads * (move.unit == 0 ? kVectorBytes : move.unit);
   const bool hasMessage =
       std::ranges::any_of(ends_, [](const End& end) { return end.encoding == Encoding::Message; });
-  return threads * costsOf(hasMessage ? program_.protocol : Protocol::Simple, machine).inFlight.count;
+  return std::llround(
+      std::max(1.0, static_cast<double>(threads) *
+                        costsOf(hasMessage ? program_.protocol : Protocol::Simple, machine).inFlight.count));
 }
 
 std::vector<std::string> Paths::warnings() const {

@@ -56,6 +56,7 @@ class Paths {
 
   const plans::Program& program_;
   const models::Topology& topology_;
+  Table<Rank, std::uint8_t> fansOut_;  ///< Whether its blocks deal with many peers of their node.
   Table<PathId, Path> paths_;
   std::unordered_map<Key, PathId, boost::hash<Key>> ids_;
   std::vector<End> ends_;  ///< Of the Move being looked up.

@@ -4,10 +4,11 @@
 
 namespace planverify::sim {
 
-Proxies::Proxies(const Script& script, Signals& signals, FlowNetwork& network)
+Proxies::Proxies(const Script& script, Signals& signals, FlowNetwork& network, Recorder* recorder)
     : script_(script),
       signals_(signals),
       network_(network),
+      recorder_(recorder),
       firstActor_(script.program.blocks.size()),
       queues_(script.lanes.size()),
       freeAt_(script.program.ranks.size()) {}
@@ -15,7 +16,8 @@ Proxies::Proxies(const Script& script, Signals& signals, FlowNetwork& network)
 void Proxies::submit(Duration handedOver, LaneId lane, const Request& request) {
   Duration& freeAt = freeAt_[script_.lanes[lane].rank];
   freeAt = std::max(freeAt, handedOver + script_.machine.proxyLatency) + script_.machine.proxyRequest;
-  queues_[lane].entries.push_back({request, freeAt});
+  queues_[lane].entries.push_back(
+      {request, freeAt, recorder_ != nullptr ? recorder_->here() : Recorder::Moment{}});
   if (queues_[lane].phase == Phase::Idle) startNext(handedOver, lane);
 }
 
@@ -27,7 +29,8 @@ void Proxies::startNext(Duration now, LaneId lane) {
     queue.phase = Phase::Idle;
     return;
   }
-  const auto& [request, due] = queue.entries[queue.next];
+  const auto& [request, due, madeAt] = queue.entries[queue.next];
+  if (recorder_ != nullptr) recorder_->awaitRequest(actorOf(lane), madeAt);
   queue.phase = Phase::Starting;
   const Duration start = std::max(now, due);
   signals_.wakeAt(request.isFlush ? start : start + script_.lanes[lane].startup, actorOf(lane));
@@ -43,6 +46,7 @@ void Proxies::resume(Duration now, ActorId actor) {
     const Path& path = script_.paths[request.path];
     network_.start(indexOf(actor), request.bytes, path.limit, path.uses);
     if (request.packets) signals_.mark(now + latency, Stage::Begun, *request.packets);
+    if (recorder_ != nullptr) recorder_->beginFlow({});
     queue.phase = Phase::Flowing;
     return;
   }
@@ -51,6 +55,7 @@ void Proxies::resume(Duration now, ActorId actor) {
     signals_.mark(now + latency + script_.machine.memory.latency, Stage::Landed, *request.packets);
   if (!request.isFlush) {
     end_ = std::max(end_, now + latency);
+    if (recorder_ != nullptr) recorder_->reach(end_);
     queue.acknowledged = now + 2 * latency;
   }
   for (const auto& gauge : {request.raises, request.alsoRaises}) {

@@ -25,7 +25,7 @@ struct Request {
 /// A rank's proxy takes one request at a time off its queue; each lane then carries its own out in order.
 class Proxies {
  public:
-  Proxies(const Script& script, Signals& signals, FlowNetwork& network);
+  Proxies(const Script& script, Signals& signals, FlowNetwork& network, Recorder* recorder);
 
   /// `handedOver` is not in the past.
   void submit(Duration handedOver, LaneId lane, const Request& request);
@@ -41,6 +41,7 @@ class Proxies {
   struct Queued {
     Request request;
     Duration due;
+    Recorder::Moment madeAt;
   };
   struct Queue {
     std::vector<Queued> entries;
@@ -55,6 +56,7 @@ class Proxies {
   const Script& script_;
   Signals& signals_;
   FlowNetwork& network_;
+  Recorder* recorder_;
   std::size_t firstActor_;
   Table<LaneId, Queue> queues_;
   Table<Rank, Duration> freeAt_;

@@ -40,14 +40,15 @@ class ScriptWriter {
     for (const plans::Counter& counter : program_.counters) {
       const bool isChannel = counter.kind == plans::CounterKind::Channel;
       script_.gauges.add({counter.initial,
-                          isChannel ? topology_.route(counter.poster, counter.waiter).latency
-                                    : script_.machine.memory.latency,
+                          isChannel
+                              ? topology_.route(counter.poster, counter.waiter).latency
+                              : 2 * script_.machine.memory.latency,  // A store, and the load that sees it.
                           isChannel});
     }
   }
 
   LaneId addLane(Rank from, Rank to) {
-    return script_.lanes.add({from, topology_.route(from, to).latency,
+    return script_.lanes.add({from, to, topology_.route(from, to).latency,
                               topology_.canMap(from, to) ? script_.machine.copyEngine.latency : Duration{}});
   }
 
@@ -78,6 +79,7 @@ class ScriptWriter {
       step.viaPort = primitive.port != plans::PortId::None;
       // MSCCL's loader folds steps that only wait into the next one that moves data.
       if (!program_.lockstep || step.verb == Verb::Move) steps[opStart].paysOp = true;
+      step.paysMove = !program_.lockstep && step.verb == Verb::Move && !step.viaPort && i == opStart;
       step.endsOp = i + 1 == primitives.size() || primitives[i + 1].op != primitive.op;
       if (step.endsOp) opStart = i + 1;
     }
@@ -161,6 +163,7 @@ Script::Script(const plans::Program& source, const models::Topology& topology)
       machine(topology.machine()),
       capacities(topology.capacities()),
       launchCost(program.lockstep ? machine.mscclLaunch : machine.mscclppLaunch),
+      launchInterval(program.lockstep ? machine.launchInterval : Duration{}),
       opCost(program.lockstep ? machine.mscclStep : machine.mscclppOp),
       messageCost(costsOf(program.protocol, machine).message) {
   if (topology.rankCount() < program.ranks.size()) {

@@ -27,7 +27,8 @@ enum class Verb : std::uint8_t { Move, Post, Wait, WaitFlag, Join, Barrier, Flus
 /// The simulator's view of the primitive at the same index.
 struct Step {
   Verb verb = Verb::Join;
-  bool paysOp = false;  ///< The op's fixed cost falls here.
+  bool paysOp = false;    ///< The op's fixed cost falls here.
+  bool paysMove = false;  ///< It is the first of its op in which MSCCL++'s threads move data.
   bool endsOp = false;
   bool viaPort = false;
   bool polls = false;       ///< Has a source of packets.
@@ -56,6 +57,7 @@ struct Connection {
 
 struct Lane {
   Rank rank{};
+  Rank peer{};
   Duration latency{};
   Duration startup{};  ///< Of each request on a copy engine.
 };
@@ -70,6 +72,7 @@ struct Script {
   models::Machine machine;
   Table<models::ResourceId, Rate> capacities;
   Duration launchCost;
+  Duration launchInterval;  ///< A loop of quicker launches runs at the host's pace.
   Duration opCost;
   Duration messageCost;
 

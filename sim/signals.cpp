@@ -4,8 +4,9 @@
 
 namespace planverify::sim {
 
-Signals::Signals(const Script& script)
+Signals::Signals(const Script& script, Recorder* recorder)
     : script_(script),
+      recorder_(recorder),
       sleepers_(script.program.blocks.size()),
       boards_{PacketBoard(script.program.ranks.size()), PacketBoard(script.program.ranks.size())} {
   levels_.reserve(script.gauges.size());
@@ -13,6 +14,7 @@ Signals::Signals(const Script& script)
 }
 
 void Signals::mark(Duration time, Stage stage, const Region& region) {
+  if (recorder_ != nullptr) recorder_->send(recorder_->topicOf(region.rank), time);
   agenda_.add(time,
               {Kind::Mark, static_cast<std::uint8_t>(stage), static_cast<std::uint32_t>(marks_.size())});
   marks_.push_back(region);
@@ -21,6 +23,7 @@ void Signals::mark(Duration time, Stage stage, const Region& region) {
 bool Signals::reached(GaugeId gauge, std::int64_t value, ActorId sleeper) {
   Level& level = levels_[gauge];
   if (level.value >= value) return true;
+  if (recorder_ != nullptr) recorder_->beginWait(indexOf(gauge));
   sleepers_[sleeper] = {value, std::exchange(level.firstSleeper, sleeper)};
   return false;
 }

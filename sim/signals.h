@@ -8,6 +8,7 @@
 
 #include "sim/agenda.h"
 #include "sim/packet_board.h"
+#include "sim/recorder.h"
 #include "sim/script.h"
 
 namespace planverify::sim {
@@ -18,13 +19,15 @@ enum class Stage : std::uint8_t { Begun, Landed };
 /// A test that fails puts the actor to sleep; takeWoken() hands it back when the test is worth repeating.
 class Signals {
  public:
-  explicit Signals(const Script& script);
+  /// `recorder` may be null.
+  Signals(const Script& script, Recorder* recorder);
 
   void wakeAt(Duration time, ActorId actor) { agenda_.add(time, {Kind::Wake, 0, indexOf(actor)}); }
   /// For a post that is made at `time`; the gauge's latency comes on top.
   void raise(Duration time, GaugeId gauge, std::int64_t by = 1) {
-    agenda_.add(time + script_.gauges[gauge].latency,
-                {Kind::Raise, static_cast<std::uint8_t>(by), indexOf(gauge)});
+    const Duration arrival = time + script_.gauges[gauge].latency;
+    if (recorder_ != nullptr) recorder_->send(indexOf(gauge), arrival);
+    agenda_.add(arrival, {Kind::Raise, static_cast<std::uint8_t>(by), indexOf(gauge)});
   }
   void mark(Duration time, Stage stage, const Region& region);
 
@@ -34,7 +37,9 @@ class Signals {
   }
   [[nodiscard]] bool reached(GaugeId gauge, std::int64_t value, ActorId sleeper);
   [[nodiscard]] bool arrived(Stage stage, const Region& region, ActorId sleeper) {
-    return boards_.at(indexOf(stage)).poll(region, sleeper);
+    if (boards_.at(indexOf(stage)).poll(region, sleeper)) return true;
+    if (recorder_ != nullptr) recorder_->beginWait(recorder_->topicOf(region.rank));
+    return false;
   }
 
   [[nodiscard]] std::optional<ActorId> takeWoken(Duration now);
@@ -60,6 +65,7 @@ class Signals {
   void raiseNow(Level& level, std::int64_t by);
 
   const Script& script_;
+  Recorder* recorder_;
   Agenda<Event> agenda_;
   Table<GaugeId, Level> levels_;
   Table<ActorId, Sleeper> sleepers_;

@@ -1,6 +1,11 @@
 #include "sim/simulate.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
 
 #include "sim/census.h"
 #include "sim/launch.h"
@@ -17,13 +22,69 @@ double busFactor(plans::Collective collective, std::size_t ranks) {
   return plans::splitsByRank(collective) ? remoteShare : 1;
 }
 
+Duration timeOf(const Script& script, SteadyState& steadyState, const Options& options, Bytes size,
+                const Census& census) {
+  const auto skipped = options.exact ? std::nullopt : steadyState.extrapolate(size, census);
+  return std::max(script.launchInterval, skipped ? *skipped : timeLaunch(script, size, options));
+}
+
+/// Scales all but the launch so that the costs add up to `time`.
+void stretch(Explanation& explanation, Duration time) {
+  Costs& costs = explanation.costs;
+  const Duration recorded = std::accumulate(costs.begin() + 1, costs.end(), Duration{});
+  const double factor = static_cast<double>((time - costs.front()).count()) /
+                        static_cast<double>(std::max(recorded, Duration(1)).count());
+  std::fill(costs.begin() + 1, costs.end(), Duration{});
+  for (CriticalOp& op : explanation.path) {
+    for (std::size_t i = 1; i < costs.size(); ++i)
+      costs.at(i) += op.costs.at(i) = std::chrono::duration_cast<Duration>(op.costs.at(i) * factor);
+  }
+}
+
 }  // namespace
 
 struct Simulator::State {
-  State(const plans::Program& program, const models::Topology& topology, Options chosen)
-      : options(chosen), script(program, topology), steadyState(script, options) {}
+  State(const plans::Program& program, models::Topology machine, Options chosen)
+      : options(std::move(chosen)),
+        topology(std::move(machine)),
+        script(program, topology),
+        steadyState(script, options) {}
+
+  [[nodiscard]] std::string nameOf(const Bottleneck& bottleneck) const {
+    if (const auto* resource = std::get_if<models::ResourceId>(&bottleneck))
+      return topology.nameOf(*resource);
+    const auto* const id = std::get_if<plans::BlockId>(&bottleneck);
+    if (id == nullptr) return "";
+    return fmt::format("rank {} block {}", indexOf(script.program.blocks[*id].rank),
+                       script.program.blocks[*id].number);
+  }
+
+  /// A record of every round of a long launch would fill the memory, and only repeat itself.
+  [[nodiscard]] Bytes sizeToRecord(Bytes size) const {
+    constexpr std::int64_t kRoundsRecorded = 32;
+    return options.exact ? size : steadyState.shortened(size, kRoundsRecorded).value_or(size);
+  }
+
+  /// With one class of resources, or else all blocks, twice as fast.
+  [[nodiscard]] Duration timeDoubled(std::optional<models::ResourceClass> doubled, Bytes size) const {
+    Script faster = script;
+    const auto isDoubled = [&](models::ResourceId resource) { return topology.classOf(resource) == doubled; };
+    for (std::size_t i = 0; i < faster.capacities.size(); ++i) {
+      if (isDoubled(idAt<models::ResourceId>(i)))
+        faster.capacities[idAt<models::ResourceId>(i)].bytesPerSecond *= 2;
+    }
+    for (Path& path : faster.paths) {
+      const bool byBlock = path.roundTrip > Duration{};
+      const bool byEngine = doubled == models::ResourceClass::CopyEngine &&
+                            std::ranges::any_of(path.uses, isDoubled, &Use::resource);
+      if ((byBlock && !doubled) || byEngine) path.limit.bytesPerSecond *= 2;
+    }
+    SteadyState itsSteadyState(faster, options);
+    return timeOf(faster, itsSteadyState, options, size, takeCensus(faster, size));
+  }
 
   Options options;
+  models::Topology topology;
   Script script;
   SteadyState steadyState;
 };
@@ -37,12 +98,67 @@ Simulator::~Simulator() = default;
 Timing Simulator::run(Bytes size) {
   const Script& script = state_->script;
   const Census census = takeCensus(script, size);
-  const auto skipped = state_->options.exact ? std::nullopt : state_->steadyState.extrapolate(size, census);
-  const Duration time = skipped ? *skipped : timeLaunch(script, size, state_->options);
+  const Duration time = timeOf(script, state_->steadyState, state_->options, size, census);
   const double bandwidth = static_cast<double>(size.count) / std::chrono::duration<double>(time).count();
-  return {size, time, census.bound, Rate{bandwidth},
+  return {size,
+          time,
+          census.bound,
+          Rate{bandwidth},
           Rate{bandwidth *
-               busFactor(script.program.collective, script.program.ranks.size() / state_->options.groups)}};
+               busFactor(script.program.collective, script.program.ranks.size() / state_->options.groups)},
+          state_->nameOf(census.bottleneck)};
+}
+
+Explanation Simulator::explain(const Timing& timing) {
+  const Script& script = state_->script;
+  Explanation explanation{.recordedSize = state_->sizeToRecord(timing.size)};
+  Recorder recorder(script, {});
+  (void)timeLaunch(script, explanation.recordedSize, state_->options, &recorder);
+  recorder.findCriticalPath(explanation);
+  Duration& launch = explanation.costs[indexOf(Cost::Launch)];
+  launch += script.launchCost;
+  if (timing.time > script.launchInterval) stretch(explanation, timing.time);
+  // The rest is rounding, or the wait for the host's next launch.
+  launch += timing.time - std::accumulate(explanation.costs.begin(), explanation.costs.end(), Duration{});
+
+  const Census census = takeCensus(script, timing.size);
+  std::set<std::optional<models::ResourceClass>> classes;
+  for (std::size_t i = 0; i < census.busySeconds.size(); ++i) {
+    const auto resource = idAt<models::ResourceId>(i);
+    const double seconds = census.busySeconds[resource];
+    if (seconds == 0) continue;
+    const models::ResourceClass resourceClass = state_->topology.classOf(resource);
+    classes.insert({std::nullopt, resourceClass});
+    explanation.loads.push_back({state_->topology.nameOf(resource), nameOf(resourceClass),
+                                 std::round(seconds * script.capacities[resource].bytesPerSecond),
+                                 seconds / std::chrono::duration<double>(timing.time).count()});
+  }
+  // Rounded, so that loads which differ only in the order of their sums stay in the machine's order.
+  std::ranges::stable_sort(explanation.loads, std::greater{},
+                           [](const Load& load) { return std::round(load.share * 1e9); });
+  for (const auto& doubled : classes)
+    explanation.gains.push_back(
+        {doubled ? nameOf(*doubled) : "block", state_->timeDoubled(doubled, timing.size)});
+  std::ranges::stable_sort(explanation.gains, {}, &Gain::time);
+  return explanation;
+}
+
+Timeline Simulator::trace(Bytes size) {
+  const Script& script = state_->script;
+  size = state_->sizeToRecord(size);
+  const Census census = takeCensus(script, size);
+  std::vector<models::ResourceId> links;
+  for (std::size_t i = 0; i < census.busySeconds.size(); ++i) {
+    const auto resource = idAt<models::ResourceId>(i);
+    if (census.busySeconds[resource] > 0 &&
+        state_->topology.classOf(resource) < models::ResourceClass::Memory)
+      links.push_back(resource);
+  }
+  Recorder recorder(script, std::move(links));
+  (void)timeLaunch(script, size, state_->options, &recorder);
+  Timeline timeline = recorder.timeline(state_->topology);
+  timeline.size = size;
+  return timeline;
 }
 
 std::vector<std::string> Simulator::warnings() const { return state_->script.warnings; }

@@ -8,6 +8,7 @@
 
 #include "models/topology.h"
 #include "plans/program.h"
+#include "sim/explanation.h"
 #include "sim/options.h"
 #include "sim/stalled.h"
 
@@ -18,7 +19,8 @@ struct Timing {
   Duration time{};
   Duration bound{};  ///< The launch, plus the busiest resource's or block's bytes over its rate.
   Rate algorithmBandwidth;
-  Rate busBandwidth;  ///< As nccl-tests defines it.
+  Rate busBandwidth;       ///< As nccl-tests defines it.
+  std::string bottleneck;  ///< That resource or block; empty if the plan moves no bytes.
 };
 
 /// The program must outlive the simulator. Runs of all simulators take turns, since SystemC has one kernel.
@@ -31,6 +33,10 @@ class Simulator {
 
   /// Needs program.loadsAt(size). Throws Stalled, or std::range_error for a time of more than a day.
   [[nodiscard]] Timing run(Bytes size);
+
+  /// For a timing that run() gave. Each costs some more runs.
+  [[nodiscard]] Explanation explain(const Timing& timing);
+  [[nodiscard]] Timeline trace(Bytes size);
 
   /// What the machine cannot do as the plan asks, and how that was timed.
   [[nodiscard]] std::vector<std::string> warnings() const;

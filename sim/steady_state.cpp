@@ -57,20 +57,26 @@ std::int64_t SteadyState::roundsAt(Bytes size) const {
   return rounds;
 }
 
-/// Runs the largest size that has at most so many rounds. Nothing if there is none, or if it stalls.
-std::optional<SteadyState::Probe> SteadyState::probe(std::int64_t rounds, Bytes below) {
-  if (const auto known = probes_.find(rounds); known != probes_.end()) return known->second;
+std::optional<Bytes> SteadyState::shortened(Bytes size, std::int64_t rounds) const {
+  if (roundsAt(size) <= rounds) return size;
   const std::int64_t step = script_.program.sizes.step.count;
   std::int64_t fits = 0;
-  for (std::int64_t exceeds = below.count / step; exceeds - fits > 1;) {
+  for (std::int64_t exceeds = size.count / step; exceeds - fits > 1;) {
     const std::int64_t middle = fits + (exceeds - fits) / 2;
     (roundsAt(Bytes{middle * step}) <= rounds ? fits : exceeds) = middle;
   }
-  const Bytes size{fits * step};
-  if (fits == 0 || !script_.program.loadsAt(size)) return probes_[rounds];
+  if (fits == 0 || !script_.program.loadsAt(Bytes{fits * step})) return std::nullopt;
+  return Bytes{fits * step};
+}
+
+/// Runs the largest size that has at most so many rounds. Nothing if there is none, or if it stalls.
+std::optional<SteadyState::Probe> SteadyState::probe(std::int64_t rounds, Bytes below) {
+  if (const auto known = probes_.find(rounds); known != probes_.end()) return known->second;
+  const std::optional<Bytes> size = shortened(below, rounds);
+  if (!size) return probes_[rounds];
   try {
-    const Duration time = timeLaunch(script_, size, options_);
-    return probes_[rounds] = Probe{takeCensus(script_, size).bytes, static_cast<double>(time.count())};
+    const Duration time = timeLaunch(script_, *size, options_);
+    return probes_[rounds] = Probe{takeCensus(script_, *size).bytes, static_cast<double>(time.count())};
   } catch (const Stalled&) {
     return probes_[rounds];  // That says nothing of other sizes.
   }

@@ -22,6 +22,9 @@ class SteadyState {
   /// Throws Stalled if the census shows that a long launch cannot end.
   [[nodiscard]] std::optional<Duration> extrapolate(Bytes size, const Census& census);
 
+  /// The largest size that loads and has at most so many rounds, up to `size`.
+  [[nodiscard]] std::optional<Bytes> shortened(Bytes size, std::int64_t rounds) const;
+
  private:
   struct Probe {
     double bytes = 0;

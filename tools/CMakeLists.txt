@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(ZLIB REQUIRED)
 
 add_executable(planverify
   command_line.cpp commands.cpp examine.cpp explain.cpp json_report.cpp main.cpp output.cpp plan_files.cpp
@@ -14,6 +15,8 @@ target_sources(planverify PRIVATE ${replay_sources})
 set_source_files_properties(${replay_sources} PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(planverify PRIVATE planverify::hwexec)
 add_dependencies(planverify planverify_modules)
+target_sources(planverify PRIVATE evidence.cpp fit.cpp why_report.cpp)
+target_link_libraries(planverify PRIVATE ZLIB::ZLIB)
 set_target_properties(planverify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 is slow to optimise and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES

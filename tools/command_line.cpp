@@ -178,6 +178,10 @@ void addTimingOptions(CLI::App& command, TimingRequest& timing) {
   addOption(command, "--dtype", "TYPE",
             fmt::format("The elements, such as float16 or int8 (default: {})", timing.element.name),
             [&](const std::string& typed) { timing.element = parseElementType(typed); });
+  command.add_flag("--why", timing.explains,
+                   "Show each time's critical path, loads and gain from faster parts");
+  addOption(command, "--trace", "FILE", "Write a Perfetto timeline of the last size",
+            [&](const std::string& typed) { timing.trace = typed; });
   command.add_flag("--exact", timing.exact,
                    "Simulate every tile and pipeline trip, not only until they repeat");
 }
@@ -368,11 +372,24 @@ class CommandLine {
   void addCalibrateCommand() {
     CLI::App& calibrate = addCommand("calibrate", "Fit a machine's parameters to measured times");
     addOptions(calibrate, optionsOf(measure_.backend));
-    calibrate.get_option("--backend")->required();
+    CLI::App& files = *calibrate.add_option_group("From files");
+    files
+        .add_option("TIMINGS", fit_.files.paths, "Logs of nccl-tests, rccl-tests or mscclpp-test, or tables")
+        ->type_name("");
+    addMachineOptions(files, "--topology", "The machine to start from", fit_.machine);
+    addOptions(files, optionsOf(fit_));
+    for (const char* list : {"--plan", "--fit"}) files.get_option(list)->take_all();
     addOption(calibrate, "-o,--output", "FILE", "Write the fitted machine",
               [this](const std::string& typed) { measure_.file = typed; });
     addFormat(calibrate, measure_.format);
-    calibrate.callback([this] { request_ = measure_; });
+    calibrate.callback([this, &calibrate, &files] {
+      const bool measures = calibrate.count("--backend") > 0;
+      if (measures ? files.count_all() > 0 : fit_.files.paths.empty())
+        throw std::invalid_argument("give either --backend, or logs or tables of timings and their options");
+      fit_.output = measure_.file;
+      fit_.json = measure_.format == ReportFormat::Json;
+      request_ = measures ? Request(measure_) : Request(fit_);
+    });
   }
 
   void addTopologyCommands() {
@@ -436,6 +453,7 @@ class CommandLine {
   MeasureRequest measure_;
   TopologyRequest topology_;
   GenerateRequest generate_;
+  FitRequest fit_;
   Request request_;
 };
 

@@ -24,6 +24,15 @@ ExitStatus run(const PlanRequest& request) {
   if (request.examination.machine.topology) request.examination.machine.printWarnings();
   if (const auto& timing = request.examination.timing) timing->whatIf->check(request.examination.machine);
   const std::vector<PlanFile> files = findPlanFiles(request.paths);
+  if (const auto& timing = request.examination.timing) {
+    if (timing->trace && files.size() > 1)
+      throw std::invalid_argument("a trace holds one plan; name only one");
+    if ((timing->trace || timing->explains) && timing->whatIf->count() > 1)
+      throw std::invalid_argument(
+          "--why and --trace follow one scenario; give one value in place of each list");
+    if (timing->explains && request.format == ReportFormat::Csv)
+      throw std::invalid_argument("CSV has no room for --why; choose text or json");
+  }
   return reportEach(files.size(), request.format, [&](std::size_t i) {
     Examination examination = request.examination;
     if (examination.timing) examination.timing->compares = files.size() > 1;

@@ -6,6 +6,7 @@
 #include "tools/output.h"
 #include "tools/replay_report.h"
 #include "tools/what_if_report.h"
+#include "tools/why_report.h"
 
 namespace planverify::tools {
 namespace {
@@ -103,7 +104,10 @@ Json toJson(const PlanReport& report) {
   if (report.proof) addProof(json, *report.proof);
   json["findings"] = Json::array();
   for (const plans::Finding& finding : report.findings) json["findings"].push_back(toJson(finding, report));
-  if (report.prediction) addPrediction(json, *report.prediction);
+  if (report.prediction) {
+    addPrediction(json, *report.prediction);
+    addWhy(json["timings"], *report.prediction, report.subject);
+  }
   if (report.replay) addReplay(json, *report.replay);
   return json;
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "tools/why_report.h"
+
 namespace planverify::tools {
 namespace {
 
@@ -62,8 +64,8 @@ std::string listSizes(const std::vector<Bytes>& sizes) {
 
 class Predictor {
  public:
-  Predictor(const plans::Program& program, PlanReport& report)
-      : program_(program), report_(report), prediction_(*report.prediction) {}
+  Predictor(const plans::Program& program, const TimingRequest& request, PlanReport& report)
+      : program_(program), request_(request), report_(report), prediction_(*report.prediction) {}
 
   void run(const models::Topology& topology, const std::vector<Bytes>& asked, const sim::Options& options) {
     if (!report_.proof) addLoadFindings();
@@ -83,6 +85,7 @@ class Predictor {
     }
     warnOfSizes();
     if (prediction_.rows.empty()) return;
+    if (request_.trace) trace(simulator, *request_.trace);
     for (std::string& warning : simulator.warnings()) warn(std::move(warning));
     if (report_.proof && plans::hasError(report_.findings)) {
       warn("these are the times of a faulty plan; mending it may change them");
@@ -114,13 +117,27 @@ class Predictor {
 
   void time(sim::Simulator& simulator, Bytes asked, Bytes size) {
     try {
-      prediction_.rows.push_back({asked, simulator.run(size)});
+      TimingRow row{asked, simulator.run(size)};
+      if (request_.explains) row.why = simulator.explain(row.timing);
+      prediction_.rows.push_back(std::move(row));
     } catch (const sim::Stalled& stalled) {
       hanging_.push_back(size);
       if (!stall_ || size < stall_->minBytes) stall_ = findingOf(stalled, size);
     } catch (const std::range_error& error) {
       throw std::invalid_argument(
           fmt::format("at {}, {}; give a smaller --bytes", toString(size), error.what()));
+    }
+  }
+
+  void trace(sim::Simulator& simulator, const std::filesystem::path& file) {
+    const Bytes size = prediction_.rows.back().timing.size;
+    const sim::Timeline timeline = simulator.trace(size);
+    writeTrace(file, timeline, report_.subject);
+    if (timeline.size != size) {
+      warn(fmt::format("the trace is of {}, since later rounds only repeat; --exact traces all of {}",
+                       toString(timeline.size), toString(size)));
+    } else if (prediction_.rows.size() > 1) {
+      warn(fmt::format("the trace is of the last size, {}", toString(size)));
     }
   }
 
@@ -164,6 +181,7 @@ class Predictor {
   }
 
   const plans::Program& program_;
+  const TimingRequest& request_;
   PlanReport& report_;
   Prediction& prediction_;
   std::vector<Bytes> hanging_;
@@ -176,7 +194,7 @@ void addPrediction(const plans::Program& program, const models::Topology& topolo
                    const Examination& examination, PlanReport& report) {
   const TimingRequest& request = *examination.timing;
   report.prediction = Prediction{topology.name(), topology.nodeCount(), request.element.name};
-  Predictor(program, report)
+  Predictor(program, request, report)
       .run(topology, examination.sizes,
            {request.element.size, request.exact, request.delays, request.groups});
 }

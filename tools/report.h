@@ -38,6 +38,7 @@ struct TimingRow {
   Bytes asked;  ///< The timing is of the nearest size that the plan loads at.
   sim::Timing timing;
   std::size_t scenario = 0;
+  std::optional<sim::Explanation> why;
 };
 
 struct ScenarioReport {

@@ -10,6 +10,7 @@
 
 #include "plans/gen/generate.h"
 #include "plans/lower.h"
+#include "tools/fit.h"
 #include "tools/replay_request.h"
 #include "tools/scenarios.h"
 #include "verify/prove.h"
@@ -33,6 +34,8 @@ struct ElementType {
 
 struct TimingRequest {
   ElementType element;
+  bool explains = false;
+  std::optional<std::filesystem::path> trace;
   bool exact = false;
   std::shared_ptr<const WhatIf> whatIf = std::make_shared<WhatIf>();
   bool compares = false;  ///< There are other plans.
@@ -86,7 +89,7 @@ struct TextRequest {
   std::string text;
 };
 
-using Request =
-    std::variant<PlanRequest, ReplayRequest, MeasureRequest, TopologyRequest, GenerateRequest, TextRequest>;
+using Request = std::variant<PlanRequest, ReplayRequest, MeasureRequest, FitRequest, TopologyRequest,
+                             GenerateRequest, TextRequest>;
 
 }  // namespace planverify::tools

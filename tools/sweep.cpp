@@ -83,7 +83,8 @@ std::string packed(const Outcome& outcome) {
   for (const TimingRow& row : outcome.prediction.rows) {
     const sim::Timing& timing = row.timing;
     rows.push_back({row.asked.count, timing.size.count, timing.time.count(), timing.bound.count(),
-                    timing.algorithmBandwidth.bytesPerSecond, timing.busBandwidth.bytesPerSecond});
+                    timing.algorithmBandwidth.bytesPerSecond, timing.busBandwidth.bytesPerSecond,
+                    timing.bottleneck});
   }
   std::string bytes;
   nlohmann::json::to_cbor(
@@ -103,6 +104,7 @@ Outcome unpacked(const std::string& bytes) {
     timing.bound = Duration(fields[3].get<std::int64_t>());
     timing.algorithmBandwidth = Rate{fields[4]};
     timing.busBandwidth = Rate{fields[5]};
+    timing.bottleneck = fields[6];
   }
   return outcome;
 }

@@ -9,6 +9,7 @@
 #include "tools/replay_report.h"
 #include "tools/text_finding.h"
 #include "tools/what_if_report.h"
+#include "tools/why_report.h"
 
 namespace planverify::tools {
 namespace {
@@ -91,7 +92,8 @@ std::string describePlan(const PlanReport& report) {
             labelled("note", proof->notes);
   }
   text += describeAcceptances(report.acceptances) + tallyFindings(report.findings);
-  if (report.prediction) text += describePrediction(*report.prediction);
+  if (report.prediction)
+    text += describePrediction(*report.prediction) + describeWhy(*report.prediction, report.subject);
   if (report.replay) text += describeReplay(*report.replay);
   return text;
 }

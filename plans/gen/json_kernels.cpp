@@ -236,15 +236,26 @@ class Kernel {
       add({Nop});
       sync(Signal, {peer}, lane + 1);
     }
+    // The runtime's get swaps its offsets, so it can only fetch a chunk to the same place. The first half,
+    // done with staging by then, copies it on.
+    const auto arrivalFrom = [&](std::int32_t peer) { return scratch(puts ? peer : peer * ranks_ + self_); };
+    const Ranks senders(peers_.rbegin(), peers_.rend());
+    plan_.semaphores = puts ? 0 : blocks_;
+    for (const std::int32_t peer : puts ? Ranks{} : senders) {
+      add({.code = SemAcquire, .semaphore = block_});
+      add({Nop});
+      addShared({Copy, {arrivalFrom(peer)}, {output(peer)}});
+    }
     plan_.blocks.emplace_back();
     addShared({Copy, {input(self_)}, {output(self_)}});
-    for (auto peer = peers_.rbegin(); peer != peers_.rend(); ++peer) {
-      sync(Wait, {*peer}, lane + 1);
+    for (const std::int32_t peer : senders) {
+      sync(Wait, {peer}, lane + 1);
       add({Nop});
-      // The runtime's get swaps its offsets, so it can only fetch a chunk to the same place.
-      const Operand staging = scratch(puts ? *peer : *peer * ranks_ + self_);
-      if (!puts) addShared({Get, {at(*peer, staging)}, {staging}});
-      addShared({Copy, {staging}, {output(*peer)}});
+      addShared(puts ? Op{Copy, {arrivalFrom(peer)}, {output(peer)}}
+                     : Op{Get, {at(peer, arrivalFrom(peer))}, {arrivalFrom(peer)}});
+      if (puts) continue;
+      add({Nop});
+      add({.code = SemRelease, .semaphore = block_});
     }
   }
 

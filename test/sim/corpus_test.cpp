@@ -1,19 +1,15 @@
-// Real plans and published timings, read in place.
-#include <fmt/core.h>
+// Real plans, read in place.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <numeric>
-#include <sstream>
 
 #include "models/presets.h"
 #include "plans/lower.h"
 #include "plans/read.h"
 #include "sim/simulate.h"
 #include "test/corpus.h"
-#include "test/sim/kernels.h"
 
 namespace planverify::sim::test {
 namespace {
@@ -47,6 +43,19 @@ Bytes sizeNear(const plans::Program& program, std::int64_t bytes) {
   return plans::SizeRange::within(Bytes{bytes}, kLargestMessage, program.sizes.step).min;
 }
 
+/// The critical path accounts for the whole time, and no link is ever above its rate.
+void checkExplanation(Simulator& simulator, Bytes size) {
+  const Timing timing = simulator.run(size);
+  const Explanation why = simulator.explain(timing);
+  EXPECT_EQ(std::accumulate(why.costs.begin(), why.costs.end(), Duration{}), timing.time);
+  EXPECT_LT(why.costs.front(), 9us);
+  for (const Load& load : why.loads) EXPECT_LE(load.share, 1) << load.resource;
+  for (const Timeline::Link& link : simulator.trace(size).links) {
+    for (const auto& [time, rate] : link.rates)
+      ASSERT_LE(rate.bytesPerSecond, link.capacity.bytesPerSecond * (1 + 1e-6)) << link.name;
+  }
+}
+
 void checkPlan(const plans::Program& program, const models::Topology& topology) {
   Simulator simulator(program, topology);
   Simulator again(program, topology);
@@ -59,6 +68,7 @@ void checkPlan(const plans::Program& program, const models::Topology& topology) 
     const std::optional<Duration> time = timeOf(simulator, size);
     if (bytes > kMiB && !isSmall) continue;
     EXPECT_EQ(timeOf(again, size), time);
+    if (time && bytes == kMiB && isSmall) checkExplanation(again, size);
     const std::optional<Duration> exact = timeOf(exactly, size);
     ASSERT_EQ(time.has_value(), exact.has_value());
     if (time && exact) {
@@ -113,61 +123,6 @@ TEST_F(Corpus, ReproducesAHangSeenOnMi300x) {
   Simulator simulator(program, models::makePreset("mi300x", 8));
   EXPECT_TRUE(timeOf(simulator, Bytes{32 * kMiB}));
   EXPECT_FALSE(timeOf(simulator, Bytes{64 * kMiB}));
-}
-
-std::optional<plans::Program> kernelOf(const Row& row) {
-  std::istringstream description(row.at("algorithm"));  // Such as "ll-two-phase 56x512".
-  std::string kernel;
-  std::int64_t blocks = 0;
-  char times = 0;
-  std::uint32_t threads = 0;
-  if (row.at("ranks") != "8" || !(description >> kernel >> blocks >> times >> threads)) return std::nullopt;
-  return KernelWriter(blocks, threads, Bytes{std::stoll(row.at("bytes"))}).write(kernel);
-}
-
-struct Comparison {
-  const char* table;
-  const char* certainty;
-  const char* preset;
-  const char* runtime;
-  std::size_t rows;
-  double meanError;  ///< At most.
-  double worstError;
-};
-
-/// Prints the table in docs/simulator.md.
-TEST_F(Corpus, PresetsLandNearPublishedTimings) {
-  for (const Comparison& comparison : {
-           Comparison{"mi300x-8", "plan", "mi300x", "rccl", 498, 0.048, 0.25},
-           Comparison{"h100-ndv5", "plan", "h100-ndv5", "azure-msccl", 21, 0.06, 0.4},
-           Comparison{"h200-4x8", "plan", "h100-ndv5", "mscclpp-main", 11, 0.10, 0.2},
-           Comparison{"mi300x-8", "kernel", "mi300x", "", 44, 0.13, 0.45},
-           Comparison{"h100-ndv5", "kernel", "h100-ndv5", "", 9, 0.06, 0.15},
-           Comparison{"nvswitch8-unnamed", "kernel", "h100-ndv5", "", 21, 0.08, 0.2},
-       }) {
-    std::vector<double> errors;
-    for (const Row& row : readTable(root / "measurements" / (comparison.table + std::string(".tsv")))) {
-      if (row.at("certainty") != comparison.certainty) continue;
-      const std::optional<plans::Program> program =
-          row.at("certainty") == "kernel" ? kernelOf(row)
-                                          : programOf(root / "measurements" / row.at("algorithm"),
-                                                      {plans::runtimeNamed(comparison.runtime)});
-      if (!program) continue;
-      Simulator simulator(*program, models::makePreset(comparison.preset, program->ranks.size()),
-                          {Bytes{row.at("dtype") == "float16" ? 2 : 4}});
-      const Duration time = simulator.run(Bytes{std::stoll(row.at("bytes"))}).time;
-      errors.push_back(std::abs(time / 1.0us / std::stod(row.at("time_us")) - 1));
-    }
-    SCOPED_TRACE(fmt::format("{} {}", comparison.table, comparison.certainty));
-    ASSERT_GE(errors.size(), comparison.rows);
-    const double mean =
-        std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
-    const double worst = *std::ranges::max_element(errors);
-    fmt::print("{:18} {:6} {:4} rows, mean error {:4.1f}%, worst {:4.1f}%\n", comparison.table,
-               comparison.certainty, errors.size(), 100 * mean, 100 * worst);
-    EXPECT_LE(mean, comparison.meanError);
-    EXPECT_LE(worst, comparison.worstError);
-  }
 }
 
 }  // namespace

@@ -65,8 +65,10 @@ class Timed : public testing::Test {
     machine.proxyRequest = microseconds(kRequest);
     machine.mscclThreads = kThreads;
     machine.postingThreads = 0;
-    machine.simple = machine.ll128 = {microseconds(kMessage), Bytes{16}};
-    machine.ll = {microseconds(kMessage), Bytes{8}};
+    machine.simple = machine.ll128 = {microseconds(kMessage), {16}};
+    machine.ll = {microseconds(kMessage), {8}};
+    machine.packetCost = machine.fanCost = {};
+    machine.mscclppMove = {};
   }
 
   [[nodiscard]] Simulator simulator(const plans::Program& program, Options options = {}) const {
@@ -230,13 +232,13 @@ TEST_F(Timed, PipelineStagesOverlap) {
   writePipeline(plan, std::llround(kPiece), 4);
   for (const double pieces : {1.0, 10.0, 100'000.0}) {
     // The second stage has entered its wait by the time that the first piece is posted.
-    EXPECT_TIME(time(pieces * kPiece), (pieces + 1) * kStage + kLoad) << pieces;
+    EXPECT_TIME(time(pieces * kPiece), (pieces + 1) * kStage + 2 * kLoad) << pieces;
   }
 }
 
 TEST_F(Timed, OneSlotMakesPipelineStagesTakeTurns) {
   writePipeline(plan, std::llround(kPiece), 1);
-  EXPECT_TIME(time(10 * kPiece), 2 * kOp + 20 * (kStage - kOp) + 19 * kLoad);
+  EXPECT_TIME(time(10 * kPiece), 2 * kOp + 20 * (kStage - kOp) + 19 * 2 * kLoad);
 }
 
 TEST_F(Timed, ASimpleMessageTravelsInTwoFencedSlices) {
@@ -286,6 +288,95 @@ TEST_F(Timed, ARingOf256RanksTakesOneHopForEachStep) {
   machine.switchBandwidth = Rate{1e15};
   EXPECT_TIME(timeOf(forwardingRing("Simple", 256), kTiny),
               255 * (kLoad + 3 * kToPeer + kFence) + kOp + kMessage + kLoad);
+}
+
+TEST_F(Timed, ManyPeersTakeMoreOfTheLinkToASwitch) {
+  machine.fanCost = {1.5};
+  machine.link.bandwidth = perMicrosecond(1000);
+  for (std::size_t peer = 1; peer < 4; ++peer) {
+    copyInOwnBlock(0, plan.plain(0), plan.plain(peer));
+    EXPECT_TIME(time(kSize), kOp + (peer < 3 ? 1 : 1.5) * static_cast<double>(peer) * kSize / 1000 + kToPeer);
+  }
+}
+
+TEST_F(Timed, MscclsPacketsCanTakeMoreOfALink) {
+  machine.packetCost = {1.5};
+  machine.link.bandwidth = perMicrosecond(1000);
+  EXPECT_TIME(timeOf(xmlRing("LL", {{"s"}, {"r"}}), 32'000), kOp + kMessage + 1.5 * 64 + kToPeer + kLoad);
+}
+
+TEST_F(Timed, AnOpThatMovesDataCostsMore) {
+  machine.mscclppMove = 2us;
+  copyInOwnBlock(0, plan.plain(0), plan.plain(0));
+  plan.op(plans::Join{});
+  EXPECT_TIME(time(kTiny), 2 * kOp + 2 + kLoad + kJoin);
+}
+
+TEST_F(Timed, AQuickLaunchWaitsForTheHost) {
+  machine.launchInterval = 50us;
+  const plans::Program program = xmlRing("LL", {{"s"}, {"r"}});
+  EXPECT_TIME(timeOf(program, kTiny), 50 - kLaunch);
+  Simulator quick = simulator(program);
+  EXPECT_TIME(quick.explain(quick.run(Bytes{16})).costs[indexOf(Cost::Launch)] / 1.0us,
+              50 - (kOp + kMessage + 2 * kLoad + kToPeer));
+}
+
+auto costsAbout(double launch, double latency, double waiting, double bytes) {
+  const auto about = [](double expected) {
+    return testing::ResultOf([](Duration cost) -> double { return cost / 1.0us; },
+                             testing::DoubleNear(expected, 1e-3));
+  };
+  return ElementsAre(about(launch), about(latency), about(waiting), about(bytes));
+}
+
+TEST_F(Timed, TheCriticalPathFollowsASignalAndPassesOverIdleWork) {
+  copyInOwnBlock(0, plan.plain(0), plan.plain(1));
+  plan.op(Post{plan.channel(0, 1), true});
+  plan.block(1);
+  plan.move(plan.constant(16), {plan.plain(1)}, {plan.plain(1)});
+  plan.op(Wait{plan.channel(0, 1), true});
+  plan.move(plan.size(), {plan.plain(1)}, {plan.plain(1)});
+  Simulator sim = simulator(plan.program());
+  const Explanation why = sim.explain(sim.run(Bytes{1'600'000}));
+  const double bytes = kSize / kBlockRate - kLoad;
+  EXPECT_THAT(why.costs, costsAbout(kLaunch, 3 * kOp + 2 * kLoad, kToPeer, 2 * bytes));
+  const auto op = [](auto costs) { return testing::Field(&CriticalOp::costs, costs); };
+  EXPECT_THAT(why.path,
+              ElementsAre(op(costsAbout(0, kOp + kLoad, 0, bytes)), op(costsAbout(0, kOp, 0, 0)),
+                          op(costsAbout(0, 0, kToPeer, 0)), op(costsAbout(0, kOp + kLoad, 0, bytes))));
+  EXPECT_EQ(why.gains.front().resourceClass, "block");
+  EXPECT_TIME(why.gains.front().time / 1.0us, kLaunch + 3 * kOp + kToPeer + kSize / kBlockRate);
+}
+
+TEST_F(Timed, APortsPathLoadAndTraceShowTheNic) {
+  nodes = 8;
+  plan.block(0);
+  plan.put(plan.size(), plan.port(0, 1));
+  Simulator sim = simulator(plan.program());
+  const Timing timing = sim.run(Bytes{1'600'000});
+  const Explanation why = sim.explain(timing);
+  EXPECT_THAT(why.costs, costsAbout(kLaunch, kOp + kToOtherNode, kToProxy + kRequest, kSize / kNicRate));
+  EXPECT_EQ(why.loads.front().resourceClass, "nic");
+  EXPECT_EQ(why.loads.front().resource, timing.bottleneck);
+  EXPECT_TIME(why.loads.front().share, kSize / kNicRate / (timing.time / 1.0us));
+
+  const Timeline timeline = sim.trace(timing.size);
+  const Duration start = microseconds(kLaunch + kOp + kToProxy + kRequest);
+  EXPECT_EQ(timeline.tracks.back().name, "proxy to rank 1");
+  EXPECT_EQ(timeline.tracks.back().spans.back().begin, start);
+  ASSERT_EQ(timeline.links.front().rates.size(), 2);
+  EXPECT_EQ(timeline.links.front().rates[0].first, start);
+  EXPECT_TIME(timeline.links.front().rates[0].second.bytesPerSecond / 1e6, kNicRate);
+  EXPECT_EQ(timeline.links.front().rates[1].second, Rate{});
+}
+
+TEST_F(Timed, ALongLaunchIsExplainedFromAShorterOne) {
+  const plans::Program program = xmlRing("LL", {{"s"}, {"r"}});
+  Simulator sim = simulator(program);
+  const Explanation why = sim.explain(sim.run(Bytes{kGiB}));
+  EXPECT_EQ(why.recordedSize, Bytes{kMiB});
+  EXPECT_NEAR(why.costs[indexOf(Cost::Bytes)] / 1.0us, kGiB / kPacketRate - kGiB / 32'768.0 * kLoad,
+              0.02 * kGiB / kPacketRate);
 }
 
 TEST_F(Timed, BandwidthsFollowNcclTests) {

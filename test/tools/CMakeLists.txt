@@ -1,4 +1,5 @@
-planverify_test(tools SOURCES command_line_test.cpp LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
+planverify_test(tools SOURCES accuracy_test.cpp command_line_test.cpp
+                LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(tools_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tools_test PRIVATE
   BINARY_DIR="$<TARGET_FILE_DIR:planverify>" EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/plans/examples")
