@@ -33,7 +33,7 @@ class Recorder {
   Recorder(const Script& script, std::vector<models::ResourceId> watched);
 
   /// Accounts for the actor's time until `until`, by what it was last noted to do.
-  void resume(ActorId actor, Duration until);
+  void resume(ActorId id, Duration until);
   void spend(Duration until) { add(Cost::Latency, until); }
   void beginOp(plans::OpId op) { current().op = op; }
   void beginFlow(Duration roundTrip) { current().flowLatency = roundTrip; }

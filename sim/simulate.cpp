@@ -90,7 +90,7 @@ struct Simulator::State {
 };
 
 Simulator::Simulator(const plans::Program& program, const models::Topology& topology, Options options)
-    : state_(std::make_unique<State>(program, topology, options)) {}
+    : state_(std::make_unique<State>(program, topology, std::move(options))) {}
 
 Simulator::Simulator(Simulator&&) noexcept = default;
 Simulator::~Simulator() = default;

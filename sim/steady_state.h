@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "sim/census.h"
 #include "sim/options.h"
@@ -16,7 +17,7 @@ namespace planverify::sim {
 /// sizes that have 4, 8, 16, ... whole rounds. All sizes share the probes.
 class SteadyState {
  public:
-  SteadyState(const Script& script, Options options) : script_(script), options_(options) {}
+  SteadyState(const Script& script, Options options) : script_(script), options_(std::move(options)) {}
 
   /// Nothing if the size should be simulated in full: it has few rounds, or the probes find no line.
   /// Throws Stalled if the census shows that a long launch cannot end.

@@ -162,7 +162,7 @@ class Kernel {
     Op scatter{Put, perPeer({}, input),
                perPeer({}, [&](std::int32_t peer) { return at(peer, scratch(self_)); })};
     for (Operands* list : {&scatter.sources, &scatter.targets})
-      std::ranges::rotate(*list, list->begin() + block_ % (ranks_ - 1));
+      std::rotate(list->begin(), list->begin() + block_ % (ranks_ - 1), list->end());
     addShared(std::move(scatter));
     handshake(peers_, block_);
     add({Nop});
