@@ -71,12 +71,12 @@ class Timed : public testing::Test {
     machine.mscclppMove = {};
   }
 
-  [[nodiscard]] Simulator simulator(const plans::Program& program, Options options = {}) const {
+  [[nodiscard]] Simulator simulator(const plans::Program& program, const Options& options = {}) const {
     return {program, models::Topology(machine, program.ranks.size(), nodes), options};
   }
 
   /// In microseconds, after the launch.
-  [[nodiscard]] double timeOf(const plans::Program& program, double size, Options options = {}) const {
+  [[nodiscard]] double timeOf(const plans::Program& program, double size, const Options& options = {}) const {
     const Timing timing = simulator(program, options).run(Bytes{std::llround(size)});
     EXPECT_GE(timing.time, timing.bound);
     return timing.time / 1.0us - kLaunch;
