@@ -56,7 +56,7 @@ class Dependence {
   bool follow(Access access, Effect effect) {
     if (!conflict_.later.byCaller() && !access.byCaller() &&
         shareStretch(trace_, access.node, conflict_.later.node) && !trace_.isSpread(access.node) &&
-        !trace_.polls(access) && !trace_.program.lockstep) {
+        !trace_.polls(access)) {
       // The graph would show program order, which inProgramOrder has ruled out for these two.
       const Node& node = trace_.graph[access.node];
       if (node.step.thread == trace_.graph[conflict_.later.node].step.thread) bypassed_ = access.node;
@@ -213,6 +213,13 @@ NodeId launchEndBetween(const Trace& trace, const Conflict& conflict,
   return trace.boundaries[launch + 1][trace.rankOf(node)];
 }
 
+// In lockstep all order publishes, and nothing orders the operands of one step.
+Cause lockstepCause(const Trace& trace, const Conflict& conflict) {
+  const bool oneStep =
+      turnOf(trace.graph[conflict.earlier.node].step) == turnOf(trace.graph[conflict.later.node].step);
+  return {oneStep ? NodeId::None : conflict.earlier.node};
+}
+
 // Drops the conflicts that `settle` accepts, asking about them by the chain of `causeOf`.
 template <class CauseOf, class Settle>
 void dropSettled(const Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf, Settle settle) {
@@ -232,6 +239,10 @@ void dropSettled(const Trace& trace, std::vector<std::size_t>& open, CauseOf cau
 }  // namespace
 
 std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool progressPublishes) {
+  if (trace.program.lockstep) {
+    const Cause cause = lockstepCause(trace, conflict);
+    return {{cause.node == NodeId::None ? std::vector<Cause>{} : std::vector{cause}, conflict.later.node}};
+  }
   const Rank owner = ownerOf(conflict.region.space);
   if (conflict.samePacket && inProgramOrder(trace, conflict.earlier, conflict.later, owner)) return {};
   Dependence dependence(trace, conflict);
@@ -246,10 +257,8 @@ std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool
 }
 
 bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes) {
-  if (trace.program.lockstep) {
-    return turnOf(trace.graph[conflict.earlier.node].step) != turnOf(trace.graph[conflict.later.node].step) &&
-           trace.ordering.precedes({conflict.earlier.node}, conflict.later.node);
-  }
+  if (trace.program.lockstep)
+    return trace.ordering.precedes(lockstepCause(trace, conflict), conflict.later.node);
   return std::ranges::all_of(demandsOf(trace, conflict, progressPublishes),
                              [&](const Demand& demand) { return trace.ordering.meets(demand); });
 }

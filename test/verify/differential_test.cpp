@@ -92,6 +92,8 @@ class Differential : public testing::Test {
       ++tally_["beyond the oracle"];
     } else if (proof.verdict == Verdict::Undecided) {
       ++tally_["undecided"];
+      EXPECT_EQ(proof.undecided.front().find("graph engine"), std::string::npos) << proof.undecided.front();
+      std::cout << name_ << ": " << proof.undecided.front() << '\n';
 
     } else {
       ++tally_[faultyAtSize ? "faulty" : "proved"];
@@ -120,6 +122,7 @@ class Differential : public testing::Test {
   template <class Check>
   void visit(const std::string& text, Bytes size, const std::string& name, Check check) {
     SCOPED_TRACE(name + ", saved in " + testing::TempDir());
+    name_ = name;
     const int failures = failureCount();
     if (judge(text, size)) check(text, size);
     if (failureCount() > failures) std::ofstream(testing::TempDir() + name) << text;
@@ -130,6 +133,7 @@ class Differential : public testing::Test {
   }
 
   std::map<std::string, int> tally_;
+  std::string name_;
 };
 
 TEST_F(Differential, GraphEngineAgreesWithTheOracle) { compareAtOneSize(2000, Engine::Auto); }

@@ -102,6 +102,7 @@ const Pair kPairs[] = {
   {"SecondDependencyOnANop", "allreduce xml scratch=1: s i0; r -> s0 publish | cpy i0 -> o0 publish | [nop after=0.1~]; re s0 -> o0 after=1.0", "race", "depid"},
   {"ConnectionEndShared", "sendrecv xml chunks=2: s i0; r -> o0 | s i1 #[1~0]; r -> o1", "race", "same end of one connection"},
   {"ForwardWithoutCopy", "broadcast xml inplace: s i0 || [rcs~rrcs i0] -> i0 || r -> i0", "wrong-result", "wrong rank's data"},
+  {"ForwardOntoItsOwnSource", "reduce xml ll chunks=2 scratch=4 max=1024: s i0:2 || cpy i0:2 -> s0:2; rrcs s0:2 -> s[2~1]:2 || rrc i0:2 -> o0:2", "race", "overlap at different starts"},
   {"SumNotKept", "allreduce xml inplace: s i0; r -> i0 || [rrcs~rrs] i0 -> i0", "wrong-result", "incomplete sum"},
   {"SumAddsTheSourceNotTheTarget", "reduce xml: s i0 || rrs i0 || rrc [i0~o0] -> o0", "wrong-result", "undefined data"},
 };

@@ -1,0 +1,33 @@
+// tools/option_values.h: reads the values of options. Each function throws std::invalid_argument.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/request.h"
+
+namespace planverify::tools {
+
+using Names = std::vector<std::string_view>;
+
+[[nodiscard]] std::string listed(const Names& names);
+
+[[noreturn]] void refuseChoice(std::string_view typed, const Names& names);
+
+/// Ignores the case of what was typed. `names` are in lower case.
+[[nodiscard]] std::size_t positionOf(std::string_view typed, const Names& names);
+
+/// `names` are in the order of the enumeration.
+template <class Enum>
+[[nodiscard]] Enum choose(std::string_view typed, const Names& names) {
+  return idAt<Enum>(positionOf(typed, names));
+}
+
+[[nodiscard]] plans::Collective parseCollective(std::string_view typed);
+[[nodiscard]] ElementType parseElementType(std::string_view typed);
+[[nodiscard]] std::size_t parseCount(std::string_view typed, std::size_t lowest, std::size_t highest);
+[[nodiscard]] std::chrono::milliseconds parseTimeout(std::string typed);
+
+}  // namespace planverify::tools
