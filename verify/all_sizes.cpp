@@ -125,12 +125,17 @@ bool SizeWalk::isNews(const Finding& finding) const {
   return dependsOnThreads(finding) && !hasLike(findings, finding);
 }
 
+// With the graph engine: a fault that it confirms needs no second proof.
 std::vector<Finding> SizeWalk::runAtOneSize(Bytes size, plans::Placement placement, bool perThread) {
   const Horizon oneSize(0);
-  const std::size_t nodesBefore = inquiry_.nodes;
   std::vector<Finding> found;
-  checkAllSchedules(inquiry_, Layout(inquiry_.program, size.count, placement), perThread, found);
-  perThreadNodes_ += inquiry_.nodes - nodesBefore + kCostOfRun;
+  const Options graphAlone{.allow = inquiry_.options.allow};
+  Inquiry quick{inquiry_.program, graphAlone, inquiry_.deadline};
+  quick.goal = inquiry_.goal;
+  checkAllSchedules(quick, Layout(inquiry_.program, size.count, placement), perThread, found);
+  inquiry_.goal = quick.goal;
+  inquiry_.nodes += quick.nodes;
+  perThreadNodes_ += quick.nodes + kCostOfRun;
   return found;
 }
 
@@ -158,6 +163,10 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
 
   const Bytes size{layout.size().value};
   std::vector<Finding> exact = runAtOneSize(size, layout.placement(), true);
+  if (inquiry_.z3Alone && !hasError(exact)) {
+    const Horizon oneSize(0);
+    checkAllSchedules(inquiry_, Layout(inquiry_.program, size.count, layout.placement()), true, exact);
+  }
   for (const Finding& suspect : found) {
     if (!isNews(suspect) || hasLike(exact, suspect)) continue;
     Horizon::current().narrow(0);

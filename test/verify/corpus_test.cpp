@@ -155,6 +155,23 @@ TEST_F(Corpus, PlansThatPassUpstreamsHardwareTestsAreProvedAtOneMebibyte) {
   EXPECT_GE(plans, 18);
 }
 
+TEST_F(Corpus, Z3AloneGivesSmallPlansTheSameVerdict) {
+  int plans = 0;
+  for (const Row& row : readTable(root / "mscclpp/MANIFEST.tsv")) {
+    if (!row.at("file").starts_with("generated/g1-v0.7.0/") &&
+        !row.at("file").starts_with("generated/g2-head/"))
+      continue;
+    const Subject subject(root / "mscclpp" / row.at("file"));
+    if (subject.program.ranks.size() > 4 || subject.program.ops.size() > 300) continue;
+    const Bytes size{subject.program.sizes.step.count * 1024};
+    EXPECT_EQ(summaryOf(subject.prove({.sizes = {size}, .engine = verify::Engine::Z3})),
+              summaryOf(subject.prove({.sizes = {size}})))
+        << row.at("file");
+    ++plans;
+  }
+  EXPECT_GE(plans, 50);
+}
+
 TEST_F(Corpus, ReportedFaultsGetTheirVerdicts) {
   const std::vector<Row> rows = readTable(root / "reported-faults/MANIFEST.tsv");
   ASSERT_GE(rows.size(), 12U);
