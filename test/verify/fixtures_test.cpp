@@ -21,6 +21,7 @@ struct Pair {
   const char* errors;  ///< Of the bad plan.
   const char* says;    ///< In the message, reason or help of its first finding.
   Generations generations = Second;
+  friend std::ostream& operator<<(std::ostream& out, const Pair& pair) { return out << pair.errors; }
 };
 
 // clang-format off
