@@ -125,10 +125,6 @@ class TextReporter : public Reporter {
 
 std::unique_ptr<Reporter> makeTextReporter() { return std::make_unique<TextReporter>(); }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string labelled(std::string_view label, const std::vector<std::string>& remarks) {
   std::string text;
   for (const std::string& remark : remarks) text += fmt::format("  {}: {}\n", label, printable(remark));

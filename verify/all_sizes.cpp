@@ -23,6 +23,11 @@ bool dependsOnThreads(const Finding& finding) {
          finding.kind == Kind::Launch;
 }
 
+// The largest size that the run still stands for.
+Bytes lastSizeOf(const Layout& layout) {
+  return Bytes{layout.size().value + layout.size().slope * Horizon::current().last()};
+}
+
 // Of the Moves that grow with the size.
 std::int64_t fewestUnits(const plans::Program& program, Bytes size) {
   plans::Evaluator<std::int64_t> value(program.exprs, size.count);
@@ -109,11 +114,9 @@ void SizeWalk::checkPlacement(const Layout& layout) {
   if (!inquiry_.program.lockstep &&
       std::ranges::any_of(found, [&](const Finding& each) { return isNews(each); }))
     confirmPerThread(layout, found);
-  const Affine size = layout.size();
-  if (hasError(found))
-    largestFaulty = std::max(largestFaulty, Bytes{size.value + size.slope * Horizon::current().last()});
+  if (hasError(found)) largestFaulty = std::max(largestFaulty, lastSizeOf(layout));
   for (Finding& finding : found) {
-    finding.minBytes = Bytes{size.value};
+    finding.minBytes = Bytes{layout.size().value};
     addIfNew(findings, std::move(finding));
   }
   if (inquiry_.z3Alone && Horizon::current().last() > 0 &&
@@ -153,10 +156,9 @@ void SizeWalk::confirmPerThread(const Layout& layout, std::vector<Finding>& foun
       throw GaveUp(
           "its order depends on which thread handles which element, and that is checked size by size");
     // Where some threads stay idle at all these sizes, the suspicion is too weak to report.
-    const Affine sizes = layout.size();
-    if (!everyThreadWorks(Bytes{sizes.value + sizes.slope * Horizon::current().last()})) {
+    if (!everyThreadWorks(lastSizeOf(layout))) {
       std::erase_if(found, [&](const Finding& each) { return isNews(each); });
-      unsettledAt = unsettledAt.value_or(Bytes{sizes.value});
+      unsettledAt = unsettledAt.value_or(Bytes{layout.size().value});
     }
     return;
   }

@@ -37,10 +37,6 @@ std::string describe(const Trace& trace, Rank rank, Span bytes) {
   return fmt::format("chunks {} to {}", from / chunk, to / chunk - 1);
 }
 
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string placeOf(const plans::Program& program, const plans::Site& site) {
   if (!program.source->isMinified())
     return fmt::format("line {}", program.source->position(site.offset).line);

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "models/counted.h"
 #include "verify/trace.h"
 
 namespace planverify::verify {
@@ -21,9 +22,6 @@ namespace planverify::verify {
 /// `chunk 3`, `chunks 3 to 5`, or bytes where they are no whole chunks. `bytes` count from the buffer's
 /// start.
 [[nodiscard]] std::string describe(const Trace& trace, Rank rank, Span bytes);
-
-/// `1 signal`, `2 signals`
-[[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);
 
 /// `line 25`, or the op's place in its block where lines say nothing.
 [[nodiscard]] std::string placeOf(const plans::Program& program, const plans::Site& site);

@@ -10,20 +10,13 @@
 #include "models/mapping.h"
 #include "models/presets.h"
 #include "test/corpus.h"
+#include "test/refusal.h"
 
 namespace planverify::models {
 namespace {
 
+using planverify::test::refusal;
 using testing::HasSubstr;
-
-std::string refusal(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const std::invalid_argument& error) {
-    return error.what();
-  }
-  return "accepted";
-}
 
 Machine machineOf(const std::string& lines) { return parseMachine("schema: 1\n" + lines, "m.yml"); }
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "models/presets.h"
 #include "sim/flow_network.h"
+#include "test/refusal.h"
 
 namespace planverify::sim {
 namespace {
@@ -14,18 +14,10 @@ namespace {
 using namespace std::chrono_literals;
 using models::makePreset;
 using models::ResourceId;
+using planverify::test::refusal;
 using testing::DoubleNear;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-std::string refusal(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const std::invalid_argument& error) {
-    return error.what();
-  }
-  return "accepted";
-}
 
 TEST(Units, RatesTellBitsFromBytes) {
   EXPECT_EQ(parseRate("50 GB/s"), Rate{50e9});

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 #include <set>
 #include <string>
 
 #include "plans/lower.h"
-#include "plans/read.h"
+#include "test/plans/samples.h"
 #include "verify/prove.h"
 
 namespace planverify::test {
@@ -17,9 +16,7 @@ struct Request {
   verify::Options options;
 };
 
-inline plans::Plan readText(std::string text) {
-  return plans::readPlan(std::make_shared<const plans::Source>("plan", std::move(text)));
-}
+using plans::samples::readText;
 
 inline verify::Proof proveText(std::string text, const Request& request = {}) {
   const plans::Plan plan = readText(std::move(text));
