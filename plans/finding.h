@@ -46,6 +46,36 @@ struct Location {
   std::string note;  ///< What happens there.
 };
 
+/// How one site stands to another.
+enum class Relation : std::uint8_t {
+  Conflicts,     ///< They touch the same bytes, and the first may not be over when the second begins.
+  Lacks,         ///< A link that is missing from a chain that would order a conflict.
+  Orders,        ///< A link of that chain that holds.
+  WeaklyOrders,  ///< A link that shows progress, and publishes no store.
+  Awaits,        ///< The first is stuck until the second has run.
+};
+
+struct Arrow {
+  Site from;
+  Site to;
+  Relation relation{};
+};
+
+/// An op that one wrong byte passed through, or a place where part of it started.
+struct Ancestor {
+  enum class Origin : std::uint8_t { Op, Input, MisplacedInput, Undefined };
+  Location location;  ///< Without an op, the rank that holds the bytes.
+  Origin origin{};
+  std::vector<std::uint32_t> sources;  ///< What the op adds up. They come later in the lineage.
+};
+
+/// What a picture of a finding needs beyond its locations.
+struct Diagram {
+  std::vector<Arrow> arrows;
+  std::vector<Ancestor> lineage;  ///< Of a wrong result, from its last writer back.
+  std::optional<Rank> rightful;   ///< Whose input the result should be; none for the sum of all.
+};
+
 struct Finding {
   Kind kind = Kind::Race;
   std::string message;
@@ -59,6 +89,7 @@ struct Finding {
   std::string pattern;            ///< Equal for findings that are one mistake repeated.
   std::vector<Rank> ranks;        ///< Where the pattern occurs, ascending.
   std::size_t occurrences = 1;
+  Diagram diagram;
 
   [[nodiscard]] bool isLike(const Finding& other) const {
     return kind == other.kind && pattern == other.pattern;

@@ -69,10 +69,17 @@ struct Timeline {
     Rate capacity;
     std::vector<std::pair<Duration, Rate>> rates;  ///< Each holds until the next.
   };
+  /// A stretch of time that the critical path spends on one track.
+  struct Leg {
+    std::size_t track = 0;
+    Duration begin{};
+    Duration end{};
+  };
 
   Bytes size;  ///< Less than was asked for where the steady state is skipped.
   std::vector<Track> tracks;
   std::vector<Link> links;  ///< Those that carry bytes.
+  std::vector<Leg> path;    ///< In order, from the end of the launch's own cost.
 };
 
 }  // namespace planverify::sim

@@ -60,6 +60,20 @@ void Recorder::sampleRates(Duration now, const FlowNetwork& network) {
 }
 
 // Walks back from the end, and at each wait goes over to whoever ended it.
+template <class Visit>
+void Recorder::walkBack(Visit visit) const {
+  for (Moment at = last_; at.time > Duration{};) {
+    const std::vector<Span>& spans = actors_[at.actor].spans;
+    const auto span = std::ranges::lower_bound(spans, at.time, {}, &Span::end);
+    const bool crosses = span->cause.actor != ActorId::None && span->cause.time < at.time;
+    const Moment before =
+        crosses ? span->cause
+                : Moment{at.actor, {}, span == spans.begin() ? Duration{} : std::prev(span)->end};
+    visit(*span, at.actor, before.time, at.time);
+    at = before;
+  }
+}
+
 void Recorder::findCriticalPath(Explanation& explanation) const {
   struct Met {
     Costs costs{};
@@ -73,16 +87,8 @@ void Recorder::findCriticalPath(Explanation& explanation) const {
     ops[op].first = from;
   };
   charge(last_.op, Cost::Latency, last_.time, end_);
-  for (Moment at = last_; at.time > Duration{};) {
-    const std::vector<Span>& spans = actors_[at.actor].spans;
-    const auto span = std::ranges::lower_bound(spans, at.time, {}, &Span::end);
-    const bool crosses = span->cause.actor != ActorId::None && span->cause.time < at.time;
-    const Moment before =
-        crosses ? span->cause
-                : Moment{at.actor, {}, span == spans.begin() ? Duration{} : std::prev(span)->end};
-    charge(span->op, span->cost, before.time, at.time);
-    at = before;
-  }
+  walkBack(
+      [&](const Span& span, ActorId, Duration from, Duration to) { charge(span.op, span.cost, from, to); });
   std::vector<std::pair<plans::OpId, Met>> inOrder(ops.begin(), ops.end());
   std::ranges::sort(inOrder, {}, [](const auto& entry) { return entry.second.first; });
   for (const auto& [op, met] : inOrder) explanation.path.push_back({script_.program.ops[op], met.costs});
@@ -104,6 +110,13 @@ Timeline Recorder::timeline(const models::Topology& topology) const {
   }
   for (std::size_t i = 0; i < watched_.size(); ++i)
     timeline.links.push_back({topology.nameOf(watched_[i]), script_.capacities[watched_[i]], rates_[i]});
+  std::vector<Timeline::Leg>& path = timeline.path;
+  walkBack([&](const Span&, ActorId actor, Duration from, Duration to) {
+    if (path.empty() || path.back().track != indexOf(actor))
+      path.push_back({indexOf(actor), {}, script_.launchCost + to});
+    path.back().begin = script_.launchCost + from;
+  });
+  std::ranges::reverse(path);
   return timeline;
 }
 

@@ -62,6 +62,10 @@ class Recorder {
     [[nodiscard]] Duration now() const { return spans.empty() ? Duration{} : spans.back().end; }
   };
 
+  /// Calls `visit(span, actor, from, to)` for the part of each span that the critical path runs through.
+  template <class Visit>
+  void walkBack(Visit visit) const;
+
   Actor& current() { return actors_[current_]; }
   void add(Cost cost, Duration until) { add(cost, until, Moment{}); }
   void add(Cost cost, Duration until, const Moment& cause);

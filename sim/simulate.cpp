@@ -143,14 +143,14 @@ Explanation Simulator::explain(const Timing& timing) {
   return explanation;
 }
 
-Timeline Simulator::trace(Bytes size) {
+Timeline Simulator::trace(Bytes size, Links wanted) {
   const Script& script = state_->script;
   size = state_->sizeToRecord(size);
   const Census census = takeCensus(script, size);
   std::vector<models::ResourceId> links;
   for (std::size_t i = 0; i < census.busySeconds.size(); ++i) {
     const auto resource = idAt<models::ResourceId>(i);
-    if (census.busySeconds[resource] > 0 &&
+    if (wanted == Links::Follow && census.busySeconds[resource] > 0 &&
         state_->topology.classOf(resource) < models::ResourceClass::Memory)
       links.push_back(resource);
   }

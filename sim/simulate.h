@@ -36,7 +36,8 @@ class Simulator {
 
   /// For a timing that run() gave. Each costs some more runs.
   [[nodiscard]] Explanation explain(const Timing& timing);
-  [[nodiscard]] Timeline trace(Bytes size);
+  enum class Links : bool { Skip, Follow };
+  [[nodiscard]] Timeline trace(Bytes size, Links wanted = Links::Follow);
 
   /// What the machine cannot do as the plan asks, and how that was timed.
   [[nodiscard]] std::vector<std::string> warnings() const;

@@ -100,6 +100,7 @@ plans::Finding explainBroken(const Trace& trace, const Premise& premise) {
   const Step& step = trace.graph[premise.later].step;
   plans::Finding finding{.locations = {{trace.siteOf(step)}, {trace.siteOf(premise.earlier)}},
                          .seen = describe(trace, step.moment)};
+  finding.diagram.arrows = {{trace.siteOf(premise.earlier), trace.siteOf(step), plans::Relation::Lacks}};
   if (const auto* barrier = std::get_if<plans::Barrier>(&trace.primitiveOf(step).action)) {
     finding.kind = Kind::Deadlock;
     finding.message = "more blocks can arrive on a barrier at once than it counts";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "verify/demands.h"
 #include "verify/program_order.h"
@@ -13,6 +14,7 @@ namespace {
 using plans::Finding;
 using plans::Kind;
 using plans::Location;
+using plans::Relation;
 using plans::Site;
 
 constexpr std::string_view kOrAllowLaunch =
@@ -41,6 +43,7 @@ class Explanation {
     finding_.seen = describe(trace_, graph_[second_.byCaller() ? first_.node : second_.node].step.moment);
     finding_.locations.insert(finding_.locations.begin(), locate(first_));
     finding_.locations.push_back(locate(second_));
+    addArrow(siteOf(first_), siteOf(second_), Relation::Conflicts);
     if (first_.byCaller()) std::swap(finding_.locations.front(), finding_.locations.back());
   }
 
@@ -151,6 +154,9 @@ class Explanation {
     const auto lastWait = std::find_if(path.rbegin(), path.rend(), waits);
     std::vector<std::string> reasons;
     std::vector<std::string> edits;
+    addChain(path);
+    if (beforeSend) addArrow(siteOf(first_), trace_.siteOf(sender), Relation::Lacks);
+    if (afterReceive) addArrow(trace_.siteOf(path.back()), siteOf(second_), Relation::Lacks);
     if (beforeSend) {
       const auto thread = indexOf(graph_[sender].step.thread);
       if (second_.byCaller() || trace_.primitiveOf(sender).op != trace_.primitiveOf(second_.node).op)
@@ -214,6 +220,7 @@ class Explanation {
         "a packet's flag shows that its own payload has arrived, and nothing of the writer's other accesses";
     finding_.help = "order the two with a signal and wait, a semaphore or a barrier";
     const std::vector<NodeId> path = trace_.ordering.path({trace_.completionOf(first_.node)}, second_.node);
+    addChain(path);
     for (const NodeId node : path) {
       if (graph_[node].step.primitive == kNoPrimitive || graph_[node].role == Role::Count) continue;
       const plans::Primitive& primitive = trace_.primitiveOf(node);
@@ -263,6 +270,33 @@ class Explanation {
       return;
     if (first_.byCaller() && explainMissingJoin()) return;
     finding_.help += kOrAllowLaunch;
+  }
+
+  void addArrow(const Site& from, const Site& to, Relation relation) {
+    finding_.diagram.arrows.push_back({from, to, relation});
+  }
+
+  // An arrow wherever the path goes from one block to another.
+  void addChain(const std::vector<NodeId>& path) {
+    NodeId lastOp = NodeId::None;
+    NodeId previous = NodeId::None;
+    bool weak = false;
+    for (const NodeId node : path) {
+      const auto edges = graph_.edgesInto(node);
+      const auto edge = std::ranges::find(edges, std::exchange(previous, node), &Edge::from);
+      weak |= edge != edges.end() && edge->strength == Strength::Progress;
+      const Step& step = graph_[node].step;
+      if (step.primitive == kNoPrimitive || graph_[node].role == Role::Count) continue;
+      if (lastOp != NodeId::None && graph_[lastOp].step.block != step.block)
+        addArrow(trace_.siteOf(lastOp), trace_.siteOf(node),
+                 weak ? Relation::WeaklyOrders : Relation::Orders);
+      lastOp = node;
+      weak = false;
+    }
+  }
+
+  [[nodiscard]] const Site& siteOf(Access access) const {
+    return access.byCaller() ? program_.ranks[owner_].site : trace_.siteOf(access.node);
   }
 
   [[nodiscard]] int iterationOf(Access access) const {

@@ -194,9 +194,12 @@ class Diagnosis {
                     .why = "what each of them waits for comes only after the next one's wait",
                     .help = "in one of these blocks, move the op that is waited for ahead of the wait",
                     .seen = describe(trace_, stalls.front()->step.moment)};
-    for (const Stall* stall : stalls.first(std::min(kShown, stalls.size()))) {
-      finding.locations.push_back({trace_.siteOf(stall->step), awaited(*stall)});
+    for (const Stall* stall : stalls) {
       const plans::OpId remedy = remedyFor(*stall)->primitive->op;
+      finding.diagram.arrows.push_back(
+          {trace_.siteOf(stall->step), program_.ops[remedy], plans::Relation::Awaits});
+      if (finding.diagram.arrows.size() > kShown) continue;
+      finding.locations.push_back({trace_.siteOf(stall->step), awaited(*stall)});
       const auto isStalled = [&](const Stall* each) { return trace_.primitiveOf(each->step).op == remedy; };
       if (std::ranges::none_of(stalls, isStalled))
         finding.locations.push_back({program_.ops[remedy], "would end that wait, and is never reached"});

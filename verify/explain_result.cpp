@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "verify/lineage.h"
 #include "verify/wording.h"
 
 namespace planverify::verify {
@@ -111,16 +112,19 @@ void explainWrongOutput(const Trace& trace, Rank rank, const Claim& claim, Acces
 
   const Flaw flaw = findFlaw(trace, claim, writer);
   const Affine base = trace.layout.buffer(rank, Buffer::Output).bytes.from;
-  addFolded(findings,
-            {.kind = Kind::WrongResult,
-             .message = fmt::format("rank {}'s output {} at {}", indexOf(rank), flaw.headline,
-                                    describe(trace, rank, {claim.bytes.from - base, claim.bytes.to - base})),
-             .locations = {lastWrite(trace, rank, writer)},
-             .why = flaw.detail,
-             .help = std::string(flaw.help),
-             .seen = describe(trace, moment),
-             .pattern = std::string(flaw.headline),
-             .ranks = {rank}});
+  plans::Finding finding{
+      .kind = Kind::WrongResult,
+      .message = fmt::format("rank {}'s output {} at {}", indexOf(rank), flaw.headline,
+                             describe(trace, rank, {claim.bytes.from - base, claim.bytes.to - base})),
+      .locations = {lastWrite(trace, rank, writer)},
+      .why = flaw.detail,
+      .help = std::string(flaw.help),
+      .seen = describe(trace, moment),
+      .pattern = std::string(flaw.headline),
+      .ranks = {rank}};
+  if (!hasLike(findings, finding))
+    finding.diagram = {.lineage = traceLineage(trace, rank, claim, moment.launch), .rightful = claim.source};
+  addFolded(findings, std::move(finding));
 }
 
 void explainSumOrder(const Trace& trace, const Content& first, Rank rank, const Content& other,

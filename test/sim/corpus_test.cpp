@@ -50,7 +50,10 @@ void checkExplanation(Simulator& simulator, Bytes size) {
   EXPECT_EQ(std::accumulate(why.costs.begin(), why.costs.end(), Duration{}), timing.time);
   EXPECT_LT(why.costs.front(), 9us);
   for (const Load& load : why.loads) EXPECT_LE(load.share, 1) << load.resource;
-  for (const Timeline::Link& link : simulator.trace(size).links) {
+  const Timeline timeline = simulator.trace(size);
+  for (std::size_t i = 1; i < timeline.path.size(); ++i)
+    EXPECT_EQ(timeline.path[i].begin, timeline.path[i - 1].end);
+  for (const Timeline::Link& link : timeline.links) {
     for (const auto& [time, rate] : link.rates)
       ASSERT_LE(rate.bytesPerSecond, link.capacity.bytesPerSecond * (1 + 1e-6)) << link.name;
   }

@@ -291,6 +291,9 @@ TEST_F(Timed, APortsPathLoadAndTraceShowTheNic) {
   const Duration start = microseconds(kLaunch + kOp + kToProxy + kRequest);
   EXPECT_EQ(timeline.tracks.back().name, "proxy to rank 1");
   EXPECT_EQ(timeline.tracks.back().spans.back().begin, start);
+  ASSERT_EQ(timeline.path.size(), 2);
+  EXPECT_EQ(timeline.path.back().track, timeline.tracks.size() - 1);
+  EXPECT_EQ(timeline.path.back().begin, microseconds(kLaunch + kOp));
   ASSERT_EQ(timeline.links.front().rates.size(), 2);
   EXPECT_EQ(timeline.links.front().rates[0].first, start);
   EXPECT_TIME(timeline.links.front().rates[0].second.bytesPerSecond / 1e6, kNicRate);

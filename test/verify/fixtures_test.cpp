@@ -187,6 +187,53 @@ TEST(Findings, NameBothOpsAndFoldSymmetricRanks) {
   EXPECT_THAT(proof.findings[0].ranks, ElementsAre(Rank{0}, Rank{1}));
 }
 
+plans::Diagram diagramOf(std::string_view pair) {
+  const Pair& named = *std::ranges::find(kPairs, pair, &Pair::name);
+  return proveText(sketch(named.sketch, true), {"ideal"}).findings.at(0).diagram;
+}
+
+std::vector<std::string> arrowsOf(std::string_view pair) {
+  constexpr std::array kRelations{" conflicts with ", " lacks ", " orders ", " weakly orders ", " awaits "};
+  std::vector<std::string> arrows;
+  for (const auto& [from, to, relation] : diagramOf(pair).arrows)
+    arrows.push_back(std::string(from.name) + kRelations.at(indexOf(relation)) + to.name);
+  return arrows;
+}
+
+TEST(Diagrams, ShowTheChainAndItsMissingLink) {
+  EXPECT_THAT(arrowsOf("SignalWithoutNop"),
+              ElementsAre("signal orders wait", "put lacks signal", "put conflicts with re"));
+  EXPECT_THAT(arrowsOf("WaitWithoutNop"),
+              ElementsAre("signal orders wait", "wait lacks re", "put conflicts with re"));
+  EXPECT_THAT(arrowsOf("RelaxedClosing"),
+              ElementsAre("rlxsignal weakly orders rlxwait", "put conflicts with "));
+  EXPECT_THAT(arrowsOf("ReceiveFirst"), ElementsAre("r awaits s", "r awaits s"));
+}
+
+std::string spelled(const std::vector<plans::Ancestor>& lineage, std::uint32_t index = 0) {
+  constexpr std::array kOrigins{"", "r", "misplaced", "undefined"};
+  const plans::Ancestor& ancestor = lineage.at(index);
+  if (ancestor.origin != plans::Ancestor::Origin::Op)
+    return kOrigins.at(indexOf(ancestor.origin)) + std::to_string(ancestor.location.site.rank);
+  std::string text = ancestor.location.site.name;
+  char separator = '(';
+  for (const std::uint32_t source : ancestor.sources)
+    text.append(1, std::exchange(separator, ' ')).append(spelled(lineage, source));
+  return text + ')';
+}
+
+TEST(Diagrams, FollowAWrongByteBackToItsOrigins) {
+  EXPECT_EQ(spelled(diagramOf("UndefinedScratch").lineage), "re(r0 undefined0)");
+  EXPECT_EQ(spelled(diagramOf("ChunkNeverWritten").lineage), "undefined0");
+  EXPECT_EQ(spelled(diagramOf("SumLacksARank").lineage), "res(r0 r0)");
+  EXPECT_EQ(spelled(diagramOf("SumAddsTheSourceNotTheTarget").lineage), "rrc(rrs(s(r0) r1) undefined2)");
+  EXPECT_EQ(spelled(diagramOf("GetWrongPlace").lineage), "get(misplaced1)");
+  EXPECT_EQ(diagramOf("GetWrongPlace").rightful, Rank{1});
+  const verify::Proof packets = proveText(
+      sketch("allreduce xml ll inplace ranks=3: s i0; r -> i0 || rrcs i0 -> i0 || rrcs i0 -> i0"), {"ideal"});
+  EXPECT_EQ(spelled(packets.findings.at(0).diagram.lineage), "rrcs(s(r0) r1)");
+}
+
 TEST(Allowances, RemoveOnlyWhatTheirAssumptionCovers) {
   const auto under = [](const char* text, verify::Allowances allow) {
     return summaryOf(proveText(sketch(text), {"", {.allow = allow}}));
