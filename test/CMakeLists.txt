@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+pkg_check_modules(SIMGRID REQUIRED IMPORTED_TARGET simgrid)
 include(GoogleTest)
 
 set(PLANVERIFY_CORPUS ${PROJECT_SOURCE_DIR}/../shared/corpus CACHE PATH "Real plans and published timings")
@@ -16,6 +17,7 @@ endfunction()
 planverify_library(sketch sketch.cpp)
 target_link_libraries(planverify_sketch PUBLIC planverify::oracle PRIVATE Boost::headers)
 
+add_subdirectory(bench)
 add_subdirectory(models)
 add_subdirectory(sim)
 add_subdirectory(hwexec)

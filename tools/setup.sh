@@ -12,7 +12,7 @@ packages() {
       echo libcminpack-dev zlib1g-dev
       ;;
     tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 ;;
-    benchmarks) echo bsdextrautils hyperfine jq libxml2-utils ;;
+    benchmarks) echo jq libxml2-utils time ;;
     replay) echo hipcc libamdhip64-dev libopenmpi-dev openmpi-bin ;; # Optional: the HIP backend, and mpirun.
     linters) echo clang-format clang-tidy shellcheck ;;
   esac

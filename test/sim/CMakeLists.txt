@@ -1,4 +1,2 @@
-pkg_check_modules(SIMGRID REQUIRED IMPORTED_TARGET simgrid)
-
 planverify_test(sim SOURCES corpus_test.cpp fabric_test.cpp peer_test.cpp timing_test.cpp
                 LIBRARIES planverify::sim PkgConfig::SIMGRID)

@@ -2,11 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <array>
 #include <random>
-#include <simgrid/s4u.hpp>
 
 #include "sim/flow_network.h"
+#include "test/bench/simgrid.h"
+#include "test/bench/workload.h"
 
 namespace planverify::sim {
 namespace {
@@ -15,131 +15,16 @@ using namespace std::chrono_literals;
 using models::ResourceId;
 using Tag = FlowNetwork::Tag;
 
-enum class Pattern : std::uint8_t { Ring, Cross, AllToAll };
-
-struct Workload {
-  const char* name;
-  Pattern pattern;
-  std::uint32_t ranks;
-  bool uneven;
-  double finish;  ///< In microseconds.
-};
-
-/// 8 ranks to a node, 32 to a leaf, and 4 spines oversubscribed 2:1. A transfer first waits for its route's
-/// latency.
-class Benchmark {
- public:
-  explicit Benchmark(const Workload& workload)
-      : workload_(workload),
-        ranks_(workload.ranks),
-        network_(capacities(), Sharing::Batched),
-        sent_(ranks_) {}
-
-  Duration run() {
-    const bool isRing = workload_.pattern != Pattern::AllToAll;
-    for (std::uint32_t from = 0; from < ranks_; ++from) {
-      for (std::uint32_t hop = 1; hop < (isRing ? 2 : ranks_); ++hop) {
-        const std::uint32_t to = (from + (workload_.pattern == Pattern::Cross ? 33 : hop)) % ranks_;
-        routes_.push_back(routeOf(from, to));
-        begin({}, routes_.size() - 1, isRing ? from * sends() : from * ranks_ + to);
-      }
-    }
-    Duration end{};
-    runToEnd([&](Duration now) {
-      while (const auto tag = network_.takeFinished(now)) {
-        end = now;
-        if (isRing) passOn(now, *tag);
-      }
-      while (starts_.nextTime() <= now) {
-        const Tag tag = starts_.take();
-        network_.start(tag, routes_[tag].bytes, Rate{1e15}, {routes_[tag].uses.data(), routes_[tag].hops});
-      }
-      return std::min(network_.settle(now), starts_.nextTime());
-    });
-    return end;
-  }
-
- private:
-  struct Route {
-    std::array<Use, 4> uses;
-    std::uint32_t hops = 2;
-    Duration latency{};
-    Bytes bytes;
-    bool busy = false;
-  };
-
-  [[nodiscard]] std::uint32_t sends() const { return 2 * (ranks_ - 1); }
-
-  [[nodiscard]] Table<ResourceId, Rate> capacities() const {
-    Table<ResourceId, Rate> rates(2 * std::size_t{ranks_}, Rate{450e9});
-    rates.resize(4 * std::size_t{ranks_}, Rate{50e9});
-    rates.resize(4 * std::size_t{ranks_} + ranks_ / 4, Rate{200e9});
-    return rates;
-  }
-
-  [[nodiscard]] Route routeOf(std::uint32_t from, std::uint32_t to) const {
-    const auto use = [](std::uint32_t index) { return Use{ResourceId{index}}; };
-    if (from / 8 == to / 8) return {{use(from), use(ranks_ + to)}, 2, 1us};
-    return {{use(2 * ranks_ + from), use(3 * ranks_ + to), use(4 * ranks_ + from / 32 * 8 + to % 4),
-             use(4 * ranks_ + to / 32 * 8 + 4 + to % 4)},
-            from / 32 == to / 32 ? 2U : 4U,
-            2us};
-  }
-
-  /// Uneven sizes run from 0.5 to 1.5 MiB, by SplitMix64.
-  void begin(Duration now, Tag tag, std::uint64_t index) {
-    std::uint64_t hash = index + 0x9E3779B97F4A7C15;
-    hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9;
-    hash = (hash ^ hash >> 27) * 0x94D049BB133111EB;
-    routes_[tag].bytes = {workload_.uneven ? kMiB / 2 + static_cast<std::int64_t>((hash ^ hash >> 31) % kMiB)
-                                           : kMiB};
-    routes_[tag].busy = true;
-    starts_.add(now + routes_[tag].latency, tag);
-  }
-
-  /// A send starts once the rank's own last one and its predecessor's have ended.
-  void passOn(Duration now, Tag rank) {
-    const std::uint32_t stride = workload_.pattern == Pattern::Cross ? 33 : 1;
-    ++sent_[rank];
-    routes_[rank].busy = false;
-    for (const Tag next : {rank, (rank + stride) % ranks_}) {
-      if (!routes_[next].busy && sent_[next] < sends() &&
-          sent_[(next + ranks_ - stride) % ranks_] >= sent_[next])
-        begin(now, next, next * sends() + sent_[next]);
-    }
-  }
-
-  Workload workload_;
-  std::uint32_t ranks_;
-  FlowNetwork network_;
-  std::vector<Route> routes_;
-  std::vector<std::uint32_t> sent_;
-  Agenda<Tag> starts_;
-};
-
-class Published : public testing::TestWithParam<Workload> {};
+class Published : public testing::TestWithParam<bench::Workload> {};
 
 TEST_P(Published, FinishesWithinThreeThousandths) {
-  const double finish = Benchmark(GetParam()).run() / 1.0us;
+  const double finish = bench::runOnEngine(GetParam()) / 1.0us;
   RecordProperty("finish_us", std::to_string(finish));
-  EXPECT_NEAR(finish, GetParam().finish, 0.003 * GetParam().finish);
+  EXPECT_NEAR(finish, GetParam().finish, bench::kFinishTolerance * GetParam().finish);
 }
 
-using enum Pattern;
-INSTANTIATE_TEST_SUITE_P(Flows, Published,
-                         testing::Values(Workload{"Ring64", Ring, 64, false, 2894.41},
-                                         Workload{"Ring64Uneven", Ring, 64, true, 2944.01},
-                                         Workload{"Ring256", Ring, 256, false, 11715.48},
-                                         Workload{"Ring256Uneven", Ring, 256, true, 11969.7},
-                                         Workload{"Ring1024", Ring, 1024, false, 46999.73},
-                                         Workload{"Ring1024Uneven", Ring, 1024, true, 47853},
-                                         Workload{"Cross256", Cross, 256, false, 22410.95},
-                                         Workload{"Cross256Uneven", Cross, 256, true, 22404.5},
-                                         Workload{"AllToAll64", AllToAll, 64, false, 1344.18},
-                                         Workload{"AllToAll64Uneven", AllToAll, 64, true, 1367.63},
-                                         Workload{"AllToAll256", AllToAll, 256, false, 9397.24},
-                                         Workload{"AllToAll256Uneven", AllToAll, 256, true, 9539.20}),
-                         [](const auto& each) { return each.param.name; });
+INSTANTIATE_TEST_SUITE_P(Flows, Published, testing::ValuesIn(bench::kWorkloads),
+                         [](const auto& each) { return std::string(each.param.name); });
 
 /// In bytes and microseconds, which SimGrid takes for seconds.
 struct FlowSet {
@@ -173,12 +58,9 @@ FlowSet randomSet(std::uint32_t seed) {
 void runInSimGrid(std::vector<FlowSet>& sets) {
   namespace s4u = simgrid::s4u;
   s4u::Engine engine("peer");
-  xbt_log_control_set("root.thres:warning");
-  for (const char* setting : {"network/model:CM02", "network/crosstraffic:0", "network/TCP-gamma:0",
-                              "network/optim:Full", "maxmin/precision:1e-9", "contexts/stack-size:64"}) {
+  s4u::NetZone* const zone = bench::makeMaxMinZone("Full");
+  for (const char* setting : {"maxmin/precision:1e-9", "contexts/stack-size:64"})
     s4u::Engine::set_config(setting);
-  }
-  s4u::NetZone* const zone = s4u::create_full_zone("all");
   int parts = 0;
   const auto newName = [&] { return std::to_string(parts++); };
   const auto newLink = [&](double capacity) {
