@@ -12,9 +12,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(PLANVERIFY_TESTS "Build the tests" OFF)
 option(PLANVERIFY_WERROR "Treat compiler warnings as errors" OFF)
+option(PLANVERIFY_SANITIZE "Build with ASan, UBSan and libFuzzer's coverage; needs Clang" OFF)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${PLANVERIFY_WERROR}>:-Werror>)
+if(PLANVERIFY_SANITIZE)
+  add_compile_options(-O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -fno-omit-frame-pointer
+                      -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
@@ -27,6 +33,7 @@ function(planverify_library name)
   add_library(planverify::${name} ALIAS planverify_${name})
   target_include_directories(planverify_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(planverify_${name} PUBLIC fmt::fmt)
+  target_compile_options(planverify_${name} PRIVATE $<$<BOOL:${PLANVERIFY_SANITIZE}>:-fsanitize=fuzzer-no-link>)
 endfunction()
 
 add_subdirectory(models)

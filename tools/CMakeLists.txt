@@ -3,17 +3,24 @@ find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 
 set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
-add_executable(planverify
+planverify_library(tools
   command_line.cpp commands.cpp comparison.cpp evidence.cpp examine.cpp explain.cpp fit.cpp json_report.cpp
-  machine_choice.cpp main.cpp option_values.cpp output.cpp plan_files.cpp predict.cpp report.cpp scenarios.cpp
-  sweep.cpp text_finding.cpp text_report.cpp topo.cpp topo_drawing.cpp what_if_report.cpp why_report.cpp workers.cpp
-  ${replay_sources})
-target_link_libraries(planverify
-  PRIVATE planverify::gen planverify::hwexec planverify::sim planverify::verify
-          Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB)
+  machine_choice.cpp option_values.cpp output.cpp plan_files.cpp predict.cpp progress.cpp report.cpp
+  scenarios.cpp sweep.cpp text_finding.cpp text_report.cpp topo.cpp topo_drawing.cpp what_if_report.cpp why_report.cpp
+  workers.cpp ${replay_sources})
+target_link_libraries(planverify_tools
+  PUBLIC planverify::gen planverify::hwexec planverify::sim planverify::verify
+  PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB)
+
+add_executable(planverify main.cpp)
+target_link_libraries(planverify PRIVATE planverify::tools)
 add_dependencies(planverify planverify_modules)
 set_target_properties(planverify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # These are slow to optimise, and run once.
 set_source_files_properties(command_line.cpp ${replay_sources} PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS PLANVERIFY_VERSION="${PROJECT_VERSION}")
+if(PLANVERIFY_SANITIZE)
+  # Nearly all of it is CLI11, which would take minutes to instrument and drown the fuzzers' coverage.
+  set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()

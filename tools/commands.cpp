@@ -5,6 +5,7 @@
 #include "tools/examine.h"
 #include "tools/json_report.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/text_report.h"
 #include "tools/what_if_report.h"
 
@@ -51,7 +52,8 @@ ExitStatus reportEach(std::size_t count, ReportFormat format,
                                              : format == ReportFormat::Csv ? makeCsvReporter()
                                                                            : makeTextReporter();
   ExitStatus status = ExitStatus::Done;
-  for (std::size_t i = 0; i < count; ++i) {
+  Progress progress(count, "plans");
+  for (std::size_t i = 0; i < count; ++i, progress.advance()) {
     const PlanReport report = make(i);
     if (report.invalid) printProblem(report.file, *report.invalid);
     if (report.prediction) printFailedScenarios(report.file, *report.prediction);
@@ -63,8 +65,8 @@ ExitStatus reportEach(std::size_t count, ReportFormat format,
 }
 
 ExitStatus run(const GenerateRequest& request) {
-  const auto produce = [&](const Sink& sink) { plans::gen::write(request.recipe, sink); };
-  request.file ? writeFile(*request.file, produce) : produce(print);
+  const Progress progress("generating");
+  writeFile(request.file.value_or("-"), [&](const Sink& sink) { plans::gen::write(request.recipe, sink); });
   if (const std::optional<std::string> reason = plans::gen::whyOnlyIdeal(request.recipe)) {
     printDiagnostic(fmt::format("planverify: warning: only --runtime ideal holds this plan: {}", *reason));
   }

@@ -9,6 +9,7 @@
 #include "plans/msccl/load_checks.h"
 #include "plans/read.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/sweep.h"
 
 namespace planverify::tools {
@@ -66,6 +67,7 @@ verify::Options proofOptions(const plans::Program& program, const Examination& e
 
 void addProof(const plans::Plan& plan, const plans::Program& program, const Examination& examination,
               PlanReport& report) {
+  const Progress progress("proving " + plan.source->name());
   report.acceptances = acceptancesOf(plan, program, examination.lowering.runtime.has_value());
   report.proof = verify::prove(plan, program, proofOptions(program, examination));
   if (examination.machine.topology && !examination.timing) {
@@ -86,13 +88,19 @@ void addProof(const plans::Plan& plan, const plans::Program& program, const Exam
 namespace {
 
 PlanReport examinePlan(const std::string& path, const Examination& examination, const Sequel& sequel) {
+  std::optional<Progress> progress;
+  if (path != "-") progress.emplace("reading " + path);  // The user may be typing it.
   const plans::Plan plan = plans::readPlan(plans::Source::load(path));
   const plans::Program program = plans::lower(plan, examination.lowering);
+  progress.reset();
   PlanReport report{.file = path,
                     .subject = {plan.source, program.format, program.runtime.name, program.collective,
                                 program.ranks.size()}};
   if (examination.proof) addProof(plan, program, examination, report);
-  if (examination.timing) addPredictions(program, examination, report);
+  if (examination.timing) {
+    const Progress timing("timing " + path);
+    addPredictions(program, examination, report);
+  }
   if (sequel) sequel(plan, program, report);
   return report;
 }

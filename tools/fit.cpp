@@ -1,7 +1,6 @@
 #include "tools/fit.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,7 @@
 #include "models/machine_file.h"
 #include "models/text.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/report.h"
 
 namespace planverify::tools {
@@ -30,6 +30,7 @@ struct Errors {
 class Calibration {
  public:
   explicit Calibration(const FitRequest& request) : start_(request.machine.machine()) {
+    const Progress progress("fitting " + start_.name);
     sim::FitOptions options = chooseParameters(request.parameters);
     TimingFiles timings = request.files;
     timings.nodes = request.machine.nodes;
@@ -41,22 +42,14 @@ class Calibration {
       files.push_back(std::filesystem::path(path).filename());
     options.source = fmt::format("{} timings in {}", samples().size(), fmt::join(files, ", "));
 
-    std::size_t trials = 0;
-    const auto showFrom = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-    const auto showsProgress = [&] {
-      return isatty(STDERR_FILENO) != 0 && std::chrono::steady_clock::now() > showFrom;
-    };
-    options.onStep = [&] {
-      ++trials;
-      if (showsProgress()) fmt::print(stderr, "\rfitting: {} machines tried", trials);
-    };
+    Progress trials(Progress::kNoEnd, "machines tried");
+    options.onStep = [&] { trials.advance(); };
     fitted_ = sim::fit(start_, gathered_.evidence, options);
     source_ = options.source;
     columns_ = {{"start", predict(start_, gathered_.evidence)},
                 {"fitted", predict(fitted_, gathered_.evidence)}};
     if (request.folds)
       columns_.emplace_back("held_out", predictHeldOut(start_, gathered_.evidence, options, *request.folds));
-    if (showsProgress()) fmt::print(stderr, "\r\x1B[K");
   }
 
   [[nodiscard]] const models::Machine& fitted() const { return fitted_; }

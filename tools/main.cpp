@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include <csignal>
 #include <exception>
+#include <new>
 
 #include "tools/command_line.h"
 #include "tools/commands.h"
@@ -10,14 +10,14 @@
 
 int main(int argc, char** argv) {
   using namespace planverify::tools;
-  // A closed pipe, or a cap on file size, then fails the write and is reported like a full disk.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  handleSignals();
   try {
     return static_cast<int>(
         std::visit([](const auto& request) { return run(request); }, parseCommandLine(argc, argv)));
+  } catch (const std::bad_alloc&) {
+    printDiagnostic("planverify: error: out of memory; ask for less, or use a machine with more");
   } catch (const std::exception& error) {
     printDiagnostic(fmt::format("planverify: error: {}", error.what()));
-    return static_cast<int>(ExitStatus::BadInput);
   }
+  return static_cast<int>(ExitStatus::BadInput);
 }

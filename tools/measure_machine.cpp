@@ -10,6 +10,7 @@
 #include "models/load.h"
 #include "sim/simulate.h"
 #include "tools/machine_choice.h"
+#include "tools/progress.h"
 
 namespace planverify::tools {
 namespace {
@@ -119,11 +120,13 @@ MeasuredMachine measureMachine(hwexec::Backend& backend, const BackendChoice& ch
   const hwexec::Rig rig{.backend = backend, .ranksPerDevice = severalGpus ? 1 : 2};
   const std::vector<hwexec::Probe> probes = hwexec::makeProbes(backend, severalGpus, brief);
   std::vector<hwexec::Measurement> times;
+  Progress progress(probes.size(), "probes");
   for (const hwexec::Probe& probe : probes) {
     const hwexec::Outcome outcome = hwexec::replay(probe.program, {kProbeSize}, rig, regimen);
     if (!outcome.time)
       throw std::runtime_error(fmt::format("the probe '{}' hung on {}", probe.name, choice.name));
     times.push_back(*outcome.time);
+    progress.advance();
   }
 
   MeasuredMachine result{blankMachine(backend, choice.name, severalGpus, probes)};

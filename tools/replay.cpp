@@ -12,6 +12,7 @@
 #include "tools/examine.h"
 #include "tools/measure_machine.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/replay_report.h"
 
 namespace planverify::tools {
@@ -96,9 +97,12 @@ class PlanReplay {
       replay_.refused = "the faults above leave open what the plan does";
     } else {
       if (!isProved_) cases = casesWith(witnessSizes());
+      const Progress replaying("replaying " + report_.file);
+      Progress progress(cases.size(), "cases");
       for (ReplayCase& each : cases) {
         each.call.parameter = parameter;
         runCase(each);
+        progress.advance();
       }
       together(bench_.cluster, [&] {
         if (!bench_.leads()) return;

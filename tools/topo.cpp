@@ -118,7 +118,7 @@ std::string describe(const TopologyRequest& request) {
 
 ExitStatus run(const TopologyRequest& request) {
   const std::string text = describe(request);
-  request.file ? writeFile(*request.file, [&](const Sink& sink) { sink(text); }) : print(text);
+  writeFile(request.file.value_or("-"), [&](const Sink& sink) { sink(text); });
   return ExitStatus::Done;
 }
 

@@ -1,6 +1,5 @@
 #include "tools/workers.h"
 
-#include <fmt/core.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -8,18 +7,18 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <list>
 #include <memory>
 #include <system_error>
 
+#include "tools/progress.h"
+
 namespace planverify::tools {
 namespace {
 
 using Task = std::function<std::string(std::size_t)>;
-using Clock = std::chrono::steady_clock;
 
 [[noreturn]] void failToStart() {
   throw std::system_error(errno, std::generic_category(), "cannot start a worker; lower --jobs");
@@ -28,39 +27,20 @@ using Clock = std::chrono::steady_clock;
 /// Lives in memory that all the processes share.
 class Queue {
  public:
-  Queue(std::size_t count, std::string_view what) : count_(count), what_(what) {}
+  explicit Queue(std::size_t count) : count_(count) {}
 
   /// Runs `first`, and then whichever task is next until none is left.
   void drain(std::size_t first, const std::function<void(std::size_t)>& run) {
     for (std::size_t index = first; index < count_; index = take()) {
       run(index);
-      showProgress(++done_);
+      ++done_;
     }
   }
   std::size_t take() { return next_++; }
-
-  void eraseProgress() const {
-    if (showed_) std::fputs("\r\033[K", stderr);
-  }
+  [[nodiscard]] std::size_t done() const { return done_; }
 
  private:
-  void showProgress(std::size_t done) {
-    using namespace std::chrono_literals;
-    const Clock::duration elapsed = Clock::now() - start_;
-    if (!isTerminal_ || elapsed < nextShow_.load()) return;
-    nextShow_ = elapsed + 100ms;
-    showed_ = true;
-    const double left = elapsed / 1.0s * static_cast<double>(count_ - done) / static_cast<double>(done);
-    std::fputs(fmt::format("\r\033[K{} of {} {}, about {:.0f} s left", done, count_, what_, left).c_str(),
-               stderr);
-  }
-
   std::size_t count_;
-  std::string_view what_;
-  bool isTerminal_ = isatty(STDERR_FILENO) == 1;
-  Clock::time_point start_ = Clock::now();
-  std::atomic<Clock::duration> nextShow_{std::chrono::milliseconds(500)};
-  std::atomic<bool> showed_ = false;
   std::atomic<std::size_t> next_ = 1;
   std::atomic<std::size_t> done_ = 0;
 };
@@ -70,8 +50,12 @@ class Worker {
  public:
   Worker(Queue& queue, const Task& task)
       : results_(fdopen(memfd_create("planverify-results", MFD_CLOEXEC), "w+b"), std::fclose) {
+    const pid_t parent = getpid();
     if (!results_ || (pid_ = fork()) < 0) failToStart();
-    if (pid_ == 0) _exit(work(queue, task) ? 0 : 1);
+    if (pid_ != 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // The parent may have died before that.
+    _exit(getppid() == parent && work(queue, task) ? 0 : 1);
   }
   Worker(const Worker&) = delete;
   ~Worker() {
@@ -101,7 +85,6 @@ class Worker {
   };
 
   bool work(Queue& queue, const Task& task) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     try {
       queue.drain(queue.take(), [&](std::size_t index) {
         const std::string result = task(index);
@@ -131,14 +114,16 @@ std::vector<std::string> runOnAllCores(std::size_t count, std::size_t jobs, std:
   void* const shared =
       mmap(nullptr, sizeof(Queue), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) failToStart();
-  const std::unique_ptr<Queue, void (*)(Queue*)> queue(new (shared) Queue(count, what), [](Queue* ended) {
-    ended->eraseProgress();
-    munmap(ended, sizeof(Queue));
-  });
+  const std::unique_ptr<Queue, void (*)(Queue*)> queue(new (shared) Queue(count),
+                                                       [](Queue* ended) { munmap(ended, sizeof(Queue)); });
+  Progress progress(count, what);
   std::list<Worker> workers;
   while (workers.size() + 1 < std::min(jobs, count)) workers.emplace_back(*queue, task);
   std::vector<std::string> results(count);
-  queue->drain(0, [&](std::size_t index) { results[index] = task(index); });
+  queue->drain(0, [&](std::size_t index) {
+    results[index] = task(index);
+    progress.reach(queue->done() + 1);
+  });
   for (Worker& worker : workers) worker.collect(results);
   return results;
 }

@@ -12,8 +12,8 @@ namespace planverify::tools {
 [[nodiscard]] std::size_t availableCores();
 
 /// Returns what `task` gives for each index below `count`, whichever process ran it. This process is one of
-/// the `jobs`, and always runs task 0, so that one alone can leave more behind than its text. Work of over
-/// half a second shows its progress on a terminal. Throws std::runtime_error if a worker dies.
+/// the `jobs`, and always runs task 0, so that one alone can leave more behind than its text. Shows its
+/// progress as so many of `what`. Throws std::runtime_error if a worker dies.
 [[nodiscard]] std::vector<std::string> runOnAllCores(std::size_t count, std::size_t jobs,
                                                      std::string_view what,
                                                      const std::function<std::string(std::size_t)>& task);

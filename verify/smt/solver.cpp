@@ -19,6 +19,7 @@ bool Session::satisfiable(z3::solver& solver) {
   z3::params limits(context);
   limits.set("timeout", static_cast<unsigned>(std::min<std::int64_t>(deadline_.left().count(),
                                                                      std::numeric_limits<int>::max())));
+  limits.set("ctrl_c", false);  // Z3 would take the signal for itself, and the proof would seem timed out.
   solver.set(limits);
   const z3::check_result answer = solver.check();
   if (answer != z3::unknown) return answer == z3::sat;
