@@ -138,6 +138,9 @@ class Crew {
       work(workers_.front(), service);
     } catch (...) {
       stopped_ = true;
+      if (threads.size() + 1 < workers_.size())
+        throw std::runtime_error(
+            fmt::format("cannot start {} threads; give fewer --threads", workers_.size()));
       throw;
     }
     threads.clear();
@@ -244,7 +247,8 @@ Memory mapMemory(Word bytes, int file) {
   if (start != MAP_FAILED) return {static_cast<std::byte*>(start), Unmap{bytes, file}};
   const int error = errno;
   if (file >= 0) close(file);
-  throw std::system_error(error, std::generic_category(), fmt::format("cannot map {} bytes", bytes));
+  throw std::runtime_error(
+      fmt::format("cannot map {} bytes: {}; give a smaller --bytes", bytes, std::strerror(error)));
 }
 
 class HostBackend : public Backend {

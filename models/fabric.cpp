@@ -31,6 +31,13 @@ void addNics(Layout& node, const Machine& machine) {
                                         : numberedParts(PartKind::Device, machine.devicesPerNode);
   const std::vector<Part> nics =
       numberedParts(PartKind::Nic, machine.nicsPerNode == 0 ? devices.size() : machine.nicsPerNode);
+  // Routing weighs each NIC of the sender against each of the receiver.
+  constexpr std::size_t kMostNicsOfADevice = 64;
+  if (nics.size() > kMostNicsOfADevice * devices.size()) {
+    throw std::invalid_argument(
+        fmt::format("{} NICs are over the limit of {} for each device; lower nic.count", nics.size(),
+                    kMostNicsOfADevice));
+  }
   const std::size_t most = std::max(devices.size(), nics.size());
   for (std::size_t i = 0; i < most; ++i)
     node.add({devices[i * devices.size() / most], nics[i * nics.size() / most], 1, kUnlimited, Duration{}});

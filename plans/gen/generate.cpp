@@ -16,6 +16,9 @@ msccl::Gpu xmlRank(const Schedule& schedule) {
   msccl::Gpu gpu = recipe.inRounds                       ? xml::inRounds(schedule)
                    : recipe.algorithm == Algorithm::Ring ? xml::ring(schedule)
                                                          : xml::allPairs(schedule);
+  std::int64_t steps = 0;
+  for (const msccl::ThreadBlock& block : gpu.blocks) steps += std::ssize(block.steps);
+  checkOpsOfRank(steps * recipe.instances, recipe);
   xml::addInstances(gpu, schedule);
   return gpu;
 }
@@ -27,25 +30,16 @@ json::RankPlan jsonRank(const Schedule& schedule) {
                         : recipe.algorithm == Algorithm::Ring ? json::ring(schedule)
                                                               : json::allPairs(schedule);
   if (recipe.blocks > 0 || recipe.inRounds) json::cutLongBlocks(plan);
+  std::int64_t ops = 0;
+  for (const json::Block& block : plan.blocks) ops += std::ssize(block);
+  checkOpsOfRank(ops * recipe.instances, recipe);
   json::addInstances(plan, schedule);
   return plan;
 }
 
-struct RankText {
-  std::string text;
-  std::int64_t ops = 0;
-};
-
-RankText rankText(const Schedule& schedule) {
-  std::int64_t ops = 0;
-  if (schedule.recipe().format == Format::Xml) {
-    const msccl::Gpu gpu = xmlRank(schedule);
-    for (const msccl::ThreadBlock& block : gpu.blocks) ops += std::ssize(block.steps);
-    return {xml::textOf(gpu, schedule), ops};
-  }
-  const json::RankPlan plan = jsonRank(schedule);
-  for (const json::Block& block : plan.blocks) ops += std::ssize(block);
-  return {json::textOf(plan, schedule), ops};
+std::string rankText(const Schedule& schedule) {
+  return schedule.recipe().format == Format::Xml ? xml::textOf(xmlRank(schedule), schedule)
+                                                 : json::textOf(jsonRank(schedule), schedule);
 }
 
 }  // namespace
@@ -53,15 +47,15 @@ RankText rankText(const Schedule& schedule) {
 void write(const Recipe& recipe, const std::function<void(std::string_view)>& sink) {
   // Ranks have much the same shape, and the last has the longest numbers.
   const Schedule last(recipe, recipe.ranks - 1);
-  const RankText sample = rankText(last);
-  if (sample.ops * recipe.ranks > input_limits::kOps ||
-      std::ssize(sample.text) * recipe.ranks > input_limits::kFileBytes) {
+  for (std::int32_t rank = 0; rank < std::min(recipe.ranks - 1, 4); ++rank)
+    rankText(last.ofRank(rank));  // A tree's busiest.
+  const std::int64_t bytes = std::ssize(rankText(last)) * recipe.ranks;
+  if (bytes > input_limits::kFileBytes) {
     throw std::invalid_argument(fmt::format(
-        "the plan would have {} ops in {} MiB, past the input limits of {} ops and 4 GiB; use fewer ranks",
-        sample.ops * recipe.ranks, std::ssize(sample.text) * recipe.ranks / kMiB, input_limits::kOps));
+        "the plan would have {} MiB, past the input limit of 4 GiB; use fewer ranks", bytes / kMiB));
   }
   sink(recipe.format == Format::Xml ? xml::head(last) : json::head(last));
-  for (std::int32_t rank = 0; rank < recipe.ranks; ++rank) sink(rankText(last.ofRank(rank)).text);
+  for (std::int32_t rank = 0; rank < recipe.ranks; ++rank) sink(rankText(last.ofRank(rank)));
   sink(recipe.format == Format::Xml ? xml::kTail : json::kTail);
 }
 

@@ -26,9 +26,10 @@ class Kernel {
   }
 
   RankPlan build() && {
-    for (block_ = 0; block_ < blocks_; ++block_) {
+    for (std::int64_t built = 0; block_ < blocks_; ++block_) {
       plan_.blocks.emplace_back();
       addBlock();
+      checkOpsOfRank(built += std::ssize(ops()), schedule_.recipe());
     }
     if (schedule_.recipe().protocol == Protocol::LL) {
       for (const std::int32_t peer : peers_) plan_.connections.push_back({peer});

@@ -183,4 +183,10 @@ Settings settle(const Recipe& recipe) {
   return settings;
 }
 
+void checkOpsOfRank(std::int64_t ops, const Settings& settings) {
+  require(ops * settings.ranks <= input_limits::kOps,
+          "the plan would be past the input limit of {} ops; use fewer ranks, instances or blocks",
+          input_limits::kOps);
+}
+
 }  // namespace planverify::plans::gen

@@ -24,4 +24,7 @@ struct Settings {
 /// Throws std::invalid_argument if there is no such plan.
 [[nodiscard]] Settings settle(const Recipe& recipe);
 
+/// Throws std::invalid_argument if ranks of so many ops would be past the input limit.
+void checkOpsOfRank(std::int64_t ops, const Settings& settings);
+
 }  // namespace planverify::plans::gen
