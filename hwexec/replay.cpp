@@ -9,6 +9,8 @@
 #include <set>
 
 #include "hwexec/proxy.h"
+#include "models/add_once.h"
+#include "models/counted.h"
 
 namespace planverify::hwexec {
 namespace {
@@ -217,8 +219,8 @@ class Session {
       own += device.name + '\n';
     }
     if (backend_.isHost()) {
-      own = fmt::format("CPU, {} thread{}{}\n", hostThreads, hostThreads == 1 ? "" : "s",
-                        cluster_.size() > 1 ? " a process" : "");
+      own =
+          fmt::format("CPU, {}{}\n", counted(hostThreads, "thread"), cluster_.size() > 1 ? " a process" : "");
     }
     const std::vector<std::string> lists = cluster_.exchange(own);
     std::set<std::uint32_t> nodes;
@@ -228,7 +230,7 @@ class Session {
       for (std::size_t at = 0; at < list.size(); at = list.find('\n', at) + 1) {
         std::string name = list.substr(at, list.find('\n', at) - at);
         if (nodes.size() > 1) name += fmt::format(" on the node of process {}", cluster_.nodeOf(process));
-        if (std::ranges::count(outcome_.devices, name) == 0) outcome_.devices.push_back(std::move(name));
+        addOnce(outcome_.devices, std::move(name));
       }
     }
     outcome_.transport = transport(nodes.size());
@@ -243,8 +245,7 @@ class Session {
                                               : "peer access",
                          image_.usesProxy ? ", and a proxy for ports" : "");
     }
-    const std::string processes =
-        fmt::format("{} processes on {} node{}", cluster_.size(), nodes, nodes == 1 ? "" : "s");
+    const std::string processes = fmt::format("{} processes on {}", cluster_.size(), counted(nodes, "node"));
     if (!rig_.sharesMemory || nodes == cluster_.size())
       return fmt::format("{}: {}", processes, cluster_.library());
     return fmt::format(

@@ -1,4 +1,6 @@
-planverify_library(units text.cpp units.cpp)
+find_package(ZLIB REQUIRED)
+planverify_library(units text.cpp text_file.cpp units.cpp)
+target_link_libraries(planverify_units PRIVATE Boost::headers ZLIB::ZLIB)
 
 # Each file in presets/ becomes a string in the binary, under the file's name.
 file(GLOB preset_files CONFIGURE_DEPENDS presets/*.json)

@@ -1,6 +1,7 @@
 #include "models/document.h"
 
 #include <fmt/format.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -10,6 +11,9 @@
 namespace planverify::models {
 namespace {
 
+constexpr const char* kTooDeep =
+    "the file nests more than 64 deep, or its aliases repeat too much; write it out plainly";
+
 class YamlConverter {
  public:
   /// Aliases can repeat a node without end, so the tree may hold no more entries than a few for each byte.
@@ -17,8 +21,7 @@ class YamlConverter {
 
   Entry convert(const YAML::Node& node, Entry entry, int depth) {
     constexpr int kDeepest = 64;
-    if (depth > kDeepest || entriesLeft_-- == 0)
-      entry.fail("the file nests too deeply, or its aliases repeat too much; write it out plainly");
+    if (depth > kDeepest || entriesLeft_-- == 0) entry.fail(kTooDeep);
     if (node.IsScalar()) entry.value = node.Scalar();
     if (node.IsSequence()) entry.type = Entry::Type::List;
     if (node.IsMap()) entry.type = Entry::Type::Map;
@@ -106,6 +109,8 @@ void Entry::allowOnly(std::span<const std::string_view> keys) const {
 Entry parseYaml(const std::string& text) {
   try {
     return YamlConverter(text.size()).convert(YAML::Load(withSurrogatesJoined(text)), {}, 0);
+  } catch (const YAML::DeepRecursion& error) {
+    throw LineError(std::max(error.mark.line, 0) + 1, kTooDeep);
   } catch (const YAML::Exception& error) {
     throw LineError(std::max(error.mark.line, 0) + 1, fmt::format("this is not YAML or JSON: {}", error.msg));
   }

@@ -3,14 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 
 #include "models/import/import.h"
 #include "models/machine_file.h"
 #include "models/presets.h"
+#include "models/text_file.h"
 
 namespace planverify::models {
 namespace {
@@ -18,48 +15,16 @@ namespace {
 namespace fs = std::filesystem;
 using Base = std::optional<std::string>;
 
-constexpr std::size_t kLargestFile = 16 * kMiB;
+constexpr Bytes kLargestFile{16 * kMiB};
 constexpr int kLongestChain = 8;
 constexpr std::string_view kStandIn = "h100-ndv5";
 
-/// Drops a byte-order mark, terminal escapes and carriage returns, and makes every kind of blank a space.
-std::string cleaned(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
-    throw LineError(1, "the file holds zero bytes, as UTF-16 does; save it as UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::string clean;
-  clean.reserve(text.size());
-  while (!text.empty()) {
-    std::size_t length = 1;
-    if (text.starts_with("\x1B[")) {
-      length = std::min(text.find_first_not_of("0123456789;?", 2), text.size() - 1) + 1;
-    } else if (text.starts_with("\xC2\xA0")) {
-      length = 2;
-      clean += ' ';
-    } else if (!text.starts_with("\r\n")) {
-      clean += text[0] == '\t' ? ' ' : text[0] == '\r' ? '\n' : text[0];
-    }
-    text.remove_prefix(length);
-  }
-  return clean;
-}
-
 std::string contentOf(const fs::path& file) {
-  std::ifstream in(file, std::ios::binary);
-  if (!in && errno == ENOENT) {
+  if (std::error_code error; file != "-" && !fs::exists(file, error) && !error) {
     throw std::invalid_argument(fmt::format("there is no machine or file '{}'; the presets are {}",
                                             file.native(), fmt::join(presetNames(), ", ")));
   }
-  std::string text;
-  for (std::array<char, 65'536> buffer{}; in && text.size() <= kLargestFile;)
-    text.append(buffer.data(), in.read(buffer.data(), buffer.size()).gcount());
-  if (text.size() > kLargestFile) {
-    throw std::invalid_argument(
-        fmt::format("{} is over the limit of 16 MiB; check that it is the machine you meant", file.native()));
-  }
-  if (!in.eof())
-    throw std::invalid_argument(fmt::format("cannot read {}: {}", file.native(), std::strerror(errno)));
-  return text;
+  return readTextFile(file, kLargestFile);
 }
 
 /// What a file that extends nothing starts from: plausible costs, all assumed, and no special abilities.
@@ -86,6 +51,13 @@ Machine readOwnFormat(const Entry& document, const fs::path& file, int depth) {
   });
 }
 
+/// YAML takes a second for each MiB, so a long file of another kind, such as a plan, is left unparsed.
+Entry parseIfPromising(const std::string& text) {
+  const bool isPromising = std::ssize(text) < 64 * kKiB || text.find("schema") != std::string::npos ||
+                           text.find("npus_count") != std::string::npos;
+  return isPromising ? parseYaml(text) : Entry{};
+}
+
 /// The format is told from the content.
 Machine parseClean(const std::string& text, const fs::path& file, const Base& base, int depth) {
   Import import(file, base);
@@ -97,7 +69,7 @@ Machine parseClean(const std::string& text, const fs::path& file, const Base& ba
     readDeviceMatrix(text, import);
   } else if (isSimAi(text)) {
     readSimAi(text, import);
-  } else if (const Entry document = parseYaml(text); document.find("npus_count") != nullptr) {
+  } else if (const Entry document = parseIfPromising(text); document.find("npus_count") != nullptr) {
     readAstraSim(document, import);
   } else if (document.type != Entry::Type::Map) {
     document.fail(

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "models/quantity.h"
 #include "models/text.h"
 
 namespace planverify::models {
@@ -22,8 +23,8 @@ constexpr std::int64_t kLargestCount = 65'536;
 void parseInto(Rate& field, std::string_view text) { field = parseRate(text); }
 void parseInto(Duration& field, std::string_view text) { field = parseDuration(text); }
 void parseInto(MeanBytes& field, std::string_view text) {
-  field.count =
-      toNumber<double>(trimmed(text.substr(0, text.size() - (text.ends_with('B') ? 1 : 0)))).value_or(NAN);
+  const auto [number, unit] = splitQuantity(text);
+  field.count = unit.empty() || unit == "B" ? number : NAN;
   if (!(field.count >= 0.01 && field.count <= kLargestCount))
     field.count = static_cast<double>(parseBytes(text).count);
 }
@@ -117,9 +118,8 @@ std::optional<double> factorIn(std::string_view value) {
 
 /// The number that starts `value`, times the factor, with the same unit.
 std::string scaled(const std::string& value, double factor) {
-  double number = NAN;
-  const char* const unit = std::from_chars(value.data(), value.data() + value.size(), number).ptr;
-  return fmt::format("{:.12g}{}", number * factor, unit);
+  const auto [number, unit] = splitQuantity(value);
+  return fmt::format("{:.12g}{}{}", number * factor, value.find(' ') == std::string::npos ? "" : " ", unit);
 }
 
 void overrideWires(Layout& layout, std::string_view name, std::optional<double> factor) {

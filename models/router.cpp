@@ -8,6 +8,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "models/add_once.h"
+
 namespace planverify::models {
 namespace {
 
@@ -238,9 +240,7 @@ class Router::Search {
   void keepOneExit(std::size_t side, PartId device, PartId peer) {
     if (cheapest_.size() == 1) return;
     std::vector<Exit*> exits;
-    for (const auto& pair : cheapest_) {
-      if (std::ranges::find(exits, pair.at(side)) == exits.end()) exits.push_back(pair.at(side));
-    }
+    for (const auto& pair : cheapest_) addOnce(exits, pair.at(side));
     const bool areOwn = withRoutes(*exits.front(), device).out->resources.size() <= 1;
     const std::size_t turn = partOf(device).number + (areOwn ? partOf(peer).number + partOf(peer).node : 0);
     std::erase_if(cheapest_, [&](const auto& pair) { return pair.at(side) != exits[turn % exits.size()]; });

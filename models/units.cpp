@@ -9,28 +9,44 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "models/quantity.h"
 #include "models/text.h"
 
 namespace planverify {
-namespace {
 
 using models::lowerCase;
 
-struct Quantity {
-  double number;
-  std::string unit;  ///< As typed, without blanks.
-};
-
 Quantity splitQuantity(std::string_view text) {
-  std::string packed(text);
-  std::erase_if(packed, [](unsigned char c) { return std::isspace(c) != 0; });
-  double number = NAN;
-  const char* const last = packed.data() + packed.size();
-  const char* const unit = std::from_chars(packed.data(), last, number, std::chars_format::fixed).ptr;
-  return {number, std::string(unit, last)};
+  std::string plain(text);
+  // Documents and spreadsheets put these before a unit, and have two letters for micro.
+  for (const auto& [fancy, simple] : {std::pair<std::string_view, char>{"\u00A0", ' '},
+                                      {"\u2009", ' '},
+                                      {"\u202F", ' '},
+                                      {"\u00B5", 'u'},
+                                      {"\u03BC", 'u'}}) {
+    if (const std::size_t at = plain.find(fancy); at != std::string::npos)
+      plain.replace(at, fancy.size(), 1, simple);
+  }
+  const std::string_view typed = models::trimmed(plain);
+  Quantity quantity{NAN};
+  quantity.unit.assign(std::from_chars(typed.begin(), typed.end(), quantity.number).ptr, typed.end());
+  std::erase_if(quantity.unit, [](unsigned char c) { return std::isspace(c) != 0; });
+  return quantity;
 }
 
-}  // namespace
+double inPicoseconds(const Quantity& time) {
+  static constexpr std::array<std::pair<std::string_view, double>, 8> kUnits{{{"ps", 1},
+                                                                              {"ns", 1e3},
+                                                                              {"us", 1e6},
+                                                                              {"ms", 1e9},
+                                                                              {"s", 1e12},
+                                                                              {"sec", 1e12},
+                                                                              {"min", 60e12},
+                                                                              {"h", 3600e12}}};
+  const auto* const unit =
+      std::ranges::find(kUnits, lowerCase(time.unit), [](const auto& each) { return each.first; });
+  return unit == kUnits.end() ? NAN : time.number * unit->second;
+}
 
 Bytes parseBytes(std::string_view text) {
   const Quantity typed = splitQuantity(text);
@@ -71,9 +87,13 @@ std::vector<Bytes> parseSizes(std::string_view text) {
 Rate parseRate(std::string_view text) {
   const Quantity typed = splitQuantity(text);
   double scale = NAN;
+  const std::string unit = lowerCase(typed.unit);
   const auto consider = [&](const std::string& prefix, double factor) {
-    if (const std::string unit = lowerCase(typed.unit); unit == prefix + "b/s" || unit == prefix + "bps")
+    if (!unit.starts_with(prefix)) return;
+    const std::string_view rest = std::string_view(unit).substr(prefix.size());
+    if (rest == "b/s" || rest == "bps" || rest == "b/sec")
       scale = typed.unit[prefix.size()] == 'b' ? factor / 8 : factor;
+    if (rest == "bit/s" || rest == "bits/s") scale = factor / 8;
   };
   consider("", 1);
   int power = 0;
@@ -82,21 +102,19 @@ Rate parseRate(std::string_view text) {
     consider(prefix + "i", std::pow(kKiB, power));
   }
   const Rate rate{typed.number * scale};
-  if (!std::isfinite(rate.bytesPerSecond) || rate.bytesPerSecond <= 0) {
+  if (!(rate.bytesPerSecond > 0)) {
     throw std::invalid_argument(
         fmt::format("'{}' is not a rate; give a number above 0 and a unit, such as 50GB/s or 400Gb/s", text));
   }
+  // Within these, sums of rates stay finite, and toString loses none.
+  if (rate.bytesPerSecond < 1 || rate.bytesPerSecond > 1e20)
+    throw std::invalid_argument(
+        fmt::format("'{}' is outside the limits of a rate, 1 B/s and 1e20 B/s", text));
   return rate;
 }
 
 Duration parseDuration(std::string_view text) {
-  const Quantity typed = splitQuantity(text);
-  double ticks = NAN;
-  double scale = 1;
-  for (const std::string_view unit : {"ps", "ns", "us", "ms", "s"}) {
-    if (lowerCase(typed.unit) == unit || (unit == "us" && typed.unit == "µs")) ticks = typed.number * scale;
-    scale *= 1000;
-  }
+  const double ticks = inPicoseconds(splitQuantity(text));
   if (!(ticks >= 0 && ticks <= static_cast<double>(Duration(std::chrono::hours(1)).count()))) {
     throw std::invalid_argument(
         fmt::format("'{}' is not a duration; give up to an hour, with a unit, such as 820ns or 1.5us", text));

@@ -13,7 +13,9 @@ Plan readPlan(const std::shared_ptr<const Source>& source) {
   if (first == std::string_view::npos)
     source->fail({}, "the file is empty; expected an MSCCL++ JSON or MSCCL XML plan");
   if (text.substr(0, 8).find('\0') != std::string_view::npos) {
-    source->fail({}, "the file is compressed, binary or UTF-16; unpack it, or save it as UTF-8 text");
+    source->fail(
+        {},
+        "the file is compressed, binary, or UTF-16 with no byte-order mark; unpack it, or save it as UTF-8");
   }
   if (text[first] == '{') return {source, mscclpp::read(*source)};
   if (text[first] == '<') return {source, msccl::read(*source)};

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <filesystem>
 
+#include "models/text_file.h"
+
 namespace planverify::plans {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void failToRead() {
   throw InputError(
@@ -24,17 +24,26 @@ void checkFileSize(std::uintmax_t bytes) {
   }
 }
 
+bool mayStartPlan(const std::string& start) {
+  const std::string text = models::asUtf8(start);
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  return first == std::string::npos || text[first] == '{' || text[first] == '<';
+}
+
+/// Stops early in what is no plan, which may be huge or never end. Its start is enough to say so.
 std::string readAll(std::FILE* file, std::size_t expected) {
   std::string text;
-  text.reserve(expected + 1 + Source::kPadding);
-  for (std::size_t wanted = expected + 1;; wanted = kMiB) {
+  const auto readMore = [&](std::size_t wanted) {
     const std::size_t held = text.size();
     text.resize(held + wanted);
-    const std::size_t got = std::fread(text.data() + held, 1, wanted, file);
-    text.resize(held + got);
+    text.resize(held + std::fread(text.data() + held, 1, wanted, file));
     checkFileSize(text.size());
-    // No plan starts with a zero byte, and a device that gives one may never end.
-    if (got < wanted || text.starts_with('\0')) break;
+    return text.size() == held + wanted;
+  };
+  if (readMore(4 * kKiB) && mayStartPlan(text)) {
+    text.reserve(expected + 1 + Source::kPadding);
+    for (std::size_t wanted = std::max(expected, text.size()) - text.size() + 1; readMore(wanted);)
+      wanted = kMiB;
   }
   if (std::ferror(file) != 0) failToRead();
   return text;
@@ -42,8 +51,9 @@ std::string readAll(std::FILE* file, std::size_t expected) {
 
 }  // namespace
 
-Source::Source(std::string name, std::string text) : name_(std::move(name)), text_(std::move(text)) {
-  if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());
+Source::Source(std::string name, std::string text)
+    : name_(std::move(name)), text_(models::asUtf8(std::move(text))) {
+  checkFileSize(text_.size());
   text_.reserve(text_.size() + kPadding);
 }
 

@@ -22,9 +22,6 @@ constexpr std::string_view kBlanks = " \t";
 
 /// Without line ends, colour codes, and the tags that mpirun and srun put before a rank's output.
 std::vector<std::string> cleanLines(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (text.find('\0') != std::string_view::npos)
-    throw LineError(1, "this is not UTF-8 text; unpack it, or save it as UTF-8");
   std::vector<std::string> lines;
   for (const std::string_view raw :
        models::split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {

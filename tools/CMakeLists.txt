@@ -1,6 +1,5 @@
 find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
-find_package(ZLIB REQUIRED)
 
 set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
 planverify_library(tools
@@ -10,7 +9,7 @@ planverify_library(tools
   workers.cpp ${replay_sources})
 target_link_libraries(planverify_tools
   PUBLIC planverify::gen planverify::hwexec planverify::sim planverify::verify
-  PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB)
+  PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml)
 
 add_executable(planverify main.cpp)
 target_link_libraries(planverify PRIVATE planverify::tools)

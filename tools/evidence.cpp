@@ -1,14 +1,14 @@
 #include "tools/evidence.h"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <map>
 
+#include "models/counted.h"
 #include "models/text.h"
+#include "models/text_file.h"
 #include "plans/gen/generate.h"
 #include "plans/lower.h"
 #include "plans/read.h"
@@ -21,19 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 using sim::Measurement;
 
-std::shared_ptr<const plans::Source> loadUnpacked(const fs::path& path) {
-  if (path.extension() != ".gz") return plans::Source::load(path);
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) return plans::Source::load(path);  // It says why.
-  std::string text;
-  std::array<char, 65'536> buffer{};
-  while (const int count = gzread(file.get(), buffer.data(), buffer.size())) {
-    if (count < 0 || std::ssize(text) > plans::input_limits::kFileBytes)
-      throw plans::InputError({}, "cannot unpack the file; it is damaged, or above 4 GiB");
-    text.append(buffer.data(), count);
-  }
-  return std::make_shared<const plans::Source>(path, std::move(text));
-}
+constexpr Bytes kLongestLog{256 * kMiB};
 
 /// From the bits in a name such as `float16` or `fp8_e4m3`, or from C's name.
 Bytes elementBytesOf(const std::string& type) {
@@ -71,15 +59,13 @@ class Gatherer {
         addFile(path);
       } catch (const models::LineError& error) {
         throw std::invalid_argument(fmt::format("{}:{}: {}", path, error.line, error.what()));
-      } catch (const plans::InputError& error) {
-        throw std::invalid_argument(fmt::format("{}: {}", path, error.what()));
       }
     }
     if (files_.plans.size() > filesWithoutPlans_)
       throw std::invalid_argument("there are more --plan options than files that name no plan");
     for (const auto& [reason, count] : skipped_)
-      result_.notes.push_back(fmt::format("{}: left out {} timing{} {}", reason.first, count,
-                                          count == 1 ? "" : "s", reason.second));
+      result_.notes.push_back(
+          fmt::format("{}: left out {} {}", reason.first, counted(count, "timing"), reason.second));
     if (result_.evidence.samples.empty())
       throw std::invalid_argument(fmt::format("no timing is left to fit to; {}", result_.notes.front()));
     return std::move(result_);
@@ -87,7 +73,7 @@ class Gatherer {
 
  private:
   void addFile(const std::string& path) {
-    sim::Measurements read = sim::readMeasurements(loadUnpacked(path)->text());
+    sim::Measurements read = sim::readMeasurements(models::readTextFile(path, kLongestLog));
     const bool namesPlans =
         std::ranges::any_of(read.rows, [](const Measurement& row) { return !row.plan.empty(); });
     const std::size_t given = files_.plans.size() == 1 ? 0 : filesWithoutPlans_;
@@ -135,7 +121,9 @@ class Gatherer {
   std::size_t benchmarkOf(const std::string& path, const fs::path& folder, const Measurement& row) {
     if (row.plan.empty()) throw std::invalid_argument("the row names no plan");
     const fs::path file = folder / row.plan;
-    const std::optional<plans::gen::Recipe> recipe = fs::exists(file) ? std::nullopt : recipeOf(row);
+    std::error_code unreadable;
+    const std::optional<plans::gen::Recipe> recipe =
+        fs::exists(file, unreadable) ? std::nullopt : recipeOf(row);
     // A generated plan's time does not depend on the elements.
     const Bytes element = recipe ? Bytes{4} : elementBytesOf(row.elementType);
     const auto [entry, isNew] = known_.try_emplace(
@@ -162,8 +150,9 @@ class Gatherer {
                                          const std::optional<plans::gen::Recipe>& recipe,
                                          const Measurement& row) const {
     try {
-      const plans::Plan plan = plans::readPlan(
-          recipe ? std::make_shared<const plans::Source>(row.plan, generate(*recipe)) : loadUnpacked(file));
+      const plans::Plan plan = plans::readPlan(std::make_shared<const plans::Source>(
+          row.plan, recipe ? generate(*recipe)
+                           : models::readTextFile(file, Bytes{plans::input_limits::kFileBytes + 1})));
       plans::Program program = plans::lower(plan);
       const std::optional<plans::Runtime> runtime =
           row.runtime.empty() ? files_.runtime : plans::runtimeNamed(row.runtime);

@@ -26,8 +26,12 @@ template <class Enum>
 }
 
 [[nodiscard]] plans::Collective parseCollective(std::string_view typed);
+/// Also takes other common spellings, such as `fp16`, `half` and `ncclFloat16`.
+[[nodiscard]] hwexec::Element parseElement(std::string_view typed);
 [[nodiscard]] ElementType parseElementType(std::string_view typed);
 [[nodiscard]] std::size_t parseCount(std::string_view typed, std::size_t lowest, std::size_t highest);
-[[nodiscard]] std::chrono::milliseconds parseTimeout(std::string typed);
+/// How long to wait. A bare number is seconds.
+[[nodiscard]] std::chrono::nanoseconds parseWait(std::string_view typed);
+[[nodiscard]] std::chrono::milliseconds parseTimeout(std::string_view typed);
 
 }  // namespace planverify::tools

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <system_error>
 
+#include "models/add_once.h"
+#include "models/counted.h"
 #include "models/machine_file.h"
 #include "models/text.h"
 #include "tools/commands.h"
@@ -139,9 +141,6 @@ class PlanReplay {
     return sizes;
   }
 
-  static void addOnce(std::vector<std::string>& remarks, std::string remark) {
-    if (std::ranges::count(remarks, remark) == 0) remarks.push_back(std::move(remark));
-  }
   void warn(std::string warning) { addOnce(replay_.warnings, std::move(warning)); }
 
   // The proof knows no machine: replay checks residency itself, and emulates what a switch would do.
@@ -215,8 +214,7 @@ class PlanReplay {
     if (const auto& wrong = outcome.example) {
       plans::addIfNew(
           found_, {.kind = Kind::WrongResult,
-                   .message = fmt::format("replay found {} wrong element{}", outcome.wrong,
-                                          outcome.wrong == 1 ? "" : "s"),
+                   .message = "replay found " + counted(outcome.wrong, "wrong element"),
                    .why = fmt::format("after launch {}, element {} of rank {}'s {} is {}, and should be {}",
                                       wrong->launch + 1, wrong->index, wrong->rank,
                                       wrong->inInput ? "input" : "output",
@@ -266,9 +264,8 @@ class PlanReplay {
     const std::uint32_t threads = bench_.backend->describe(0).multiprocessors *
                                   (row.what.processes == Processes::Multi ? bench_.premises.processes : 1);
     if (bench_.backend->isHost() && program_.blocks.size() > threads) {
-      warn(fmt::format(
-          "the model runs all {} blocks at once, and the host takes turns among them on {} thread{}",
-          program_.blocks.size(), threads, threads == 1 ? "" : "s"));
+      warn(fmt::format("the model runs all {} blocks at once, and the host takes turns among them on {}",
+                       program_.blocks.size(), counted(threads, "thread")));
     }
     if (bench_.premises.gpus && row.what.ranksPerGpu > 1U &&
         topology.machine().wiring != models::Wiring::Shared)

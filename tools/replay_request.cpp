@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <map>
 
+#include "models/add_once.h"
 #include "models/text.h"
-#include "models/units.h"
+#include "tools/option_values.h"
 
 namespace planverify::tools {
 namespace {
@@ -33,24 +33,10 @@ std::vector<Enum> firstOf(std::size_t count) {
   return all;
 }
 
-Element parseElement(std::string_view name) {
-  static const std::map<std::string_view, std::string_view> kAliases{
-      {"float", "float32"}, {"fp32", "float32"},   {"half", "float16"},
-      {"fp16", "float16"},  {"bf16", "bfloat16"},  {"double", "float64"},
-      {"fp64", "float64"},  {"fp8", "float8e4m3"}, {"float8", "float8e4m3"}};
-  if (name.starts_with("nccl")) name.remove_prefix(4);
-  return idAt<Element>(positionAmong(kElements, kAliases.contains(name) ? kAliases.at(name) : name));
-}
-
 Operator parseOperator(std::string_view name) { return idAt<Operator>(positionAmong(kOperators, name)); }
 
-template <class Count = std::uint32_t>
-Count parseCount(std::string_view typed, std::type_identity_t<Count> lowest = 1,
-                 std::type_identity_t<Count> highest = kLargestCount) {
-  const std::optional<Count> count = models::toNumber<Count>(models::trimmed(typed));
-  if (count && lowest <= *count && *count <= highest) return *count;
-  throw std::invalid_argument(
-      fmt::format("{} is not a whole number from {} to {}", models::inQuotes(typed), lowest, highest));
+std::uint32_t parseSmallCount(std::string_view typed, std::uint32_t lowest = 1) {
+  return parseCount(typed, lowest, kLargestCount);
 }
 
 /// Splits at commas and semicolons, as RCCL does, and drops repeats.
@@ -62,17 +48,14 @@ std::vector<Item> parseList(std::string typed, const std::vector<Item>& all, Par
   std::vector<Item> items;
   for (const std::string_view word : models::split(typed, ',')) {
     if (models::trimmed(word).empty()) continue;
-    const Item item = parse(models::trimmed(word));
-    if (std::ranges::count(items, item) == 0) items.push_back(item);
+    addOnce(items, parse(models::trimmed(word)));
   }
   if (items.empty()) throw std::invalid_argument("the list is empty");
   return items;
 }
 
-/// A bare number is seconds.
 std::chrono::nanoseconds parseTime(const std::string& typed, std::chrono::nanoseconds shortest) {
-  const auto time = std::chrono::duration_cast<std::chrono::nanoseconds>(
-      parseDuration(models::toNumber<double>(typed) ? typed + " s" : typed));
+  const std::chrono::nanoseconds time = parseWait(typed);
   if (time < shortest) throw std::invalid_argument("give a time above 0, such as 500ms");
   return time;
 }
@@ -109,7 +92,7 @@ std::vector<OptionSpec> optionsOf(BackendChoice& choice) {
           {"--threads", "N", "The host backend's threads (default: one a core)",
            [&](Text typed) { choice.threads = parseCount(typed, 1, 4096); }},
           {"--samples", "N", "Timed samples, whose median is reported",
-           [&](Text typed) { choice.samples = parseCount(typed, 0); }}};
+           [&](Text typed) { choice.samples = parseSmallCount(typed, 0); }}};
 }
 
 std::vector<OptionSpec> optionsOf(ReplayOptions& o) {
@@ -121,11 +104,11 @@ std::vector<OptionSpec> optionsOf(ReplayOptions& o) {
       all.end(),
       {{"--force", "", "Run a plan that is not proved", [&](Text) { o.force = true; }},
        {"--launches", "N", "Checked launches, back to back (default: 3; 20 if not proved)",
-        [&](Text typed) { o.launches = parseCount(typed); }},
+        [&](Text typed) { o.launches = parseSmallCount(typed); }},
        {"--jitter", "TIME", "The longest random delay in checked launches (default: 0; 200us if not proved)",
         [&](Text typed) { o.jitter = parseTime(typed, 0ns); }},
        {"--seed", "N", "Of the inputs and the delays (default: 1)",
-        [&](Text typed) { o.seed = parseCount<std::uint64_t>(typed, 0, ~std::uint64_t{0}); }},
+        [&](Text typed) { o.seed = parseCount(typed, 0, ~std::uint64_t{0}); }},
        {"--watchdog", "TIME", "Call a wait a hang after this long (default: UT_TIMEOUT_US, or 5s)",
         [&](Text typed) { o.watchdog = parseTime(typed, 1ns); }},
        {"--max-error", "PCT", "Fail if a prediction is further than this from the measurement",
@@ -142,13 +125,13 @@ std::vector<OptionSpec> optionsOf(ReplayOptions& o) {
        {"--ranks-per-gpu", "LIST",
         "Ranks on each GPU, or host thread (default: 1 to UT_MAX_RANKS_PER_GPU, or the fewest)",
         [&](Text typed) {
-          o.ranksPerGpu =
-              parseList<std::uint32_t>(typed, {}, [](std::string_view word) { return parseCount(word); });
+          o.ranksPerGpu = parseList<std::uint32_t>(
+              typed, {}, [](std::string_view word) { return parseSmallCount(word); });
         }},
        {"--min-gpus", "N", "Use at least this many on a node (default: UT_MIN_GPUS)",
-        [&](Text typed) { o.fewestGpus = parseCount(typed); }},
+        [&](Text typed) { o.fewestGpus = parseSmallCount(typed); }},
        {"--max-gpus", "N", "Use at most this many on a node (default: UT_MAX_GPUS)",
-        [&](Text typed) { o.mostGpus = parseCount(typed); }},
+        [&](Text typed) { o.mostGpus = parseSmallCount(typed); }},
        {"--pow2-gpus", "", "Use a power of two (default: UT_POW2_GPUS)",
         [&](Text) { o.powerOfTwoGpus = true; }},
        {"--processes", "single,multi",
@@ -170,9 +153,9 @@ void applyEnvironment(ReplayOptions& o) {
   fromVariable("UT_REDOPS", !o.operators.empty(),
                [&](Text value) { o.operators = parseList(value, allOperators(), parseOperator); });
   fromVariable("UT_MAX_RANKS_PER_GPU", !o.ranksPerGpu.empty(),
-               [&](Text value) { o.mostRanksPerGpu = parseCount(value); });
+               [&](Text value) { o.mostRanksPerGpu = parseSmallCount(value); });
   fromVariable("UT_TIMEOUT_US", o.watchdog.has_value(), [&](Text value) {
-    o.watchdog = std::chrono::microseconds(parseCount<std::int64_t>(value, 1, 1'000'000'000'000));
+    o.watchdog = std::chrono::microseconds(parseCount(value, 1, 1'000'000'000'000));
   });
   fromVariable("UT_PROCESS_MASK", !o.processes.empty(), [&](Text value) {
     const std::uint32_t mask = parseCount(value, 1, 3);
@@ -183,10 +166,11 @@ void applyEnvironment(ReplayOptions& o) {
   const bool onHost = o.backend.name == "host";
   if (onHost && (o.fewestGpus || o.mostGpus || o.powerOfTwoGpus))
     throw std::invalid_argument("--min-gpus, --max-gpus and --pow2-gpus need --backend cuda or hip");
-  fromVariable("UT_MIN_GPUS", onHost || o.fewestGpus, [&](Text value) { o.fewestGpus = parseCount(value); });
-  fromVariable("UT_MAX_GPUS", onHost || o.mostGpus, [&](Text value) { o.mostGpus = parseCount(value); });
+  fromVariable("UT_MIN_GPUS", onHost || o.fewestGpus,
+               [&](Text value) { o.fewestGpus = parseSmallCount(value); });
+  fromVariable("UT_MAX_GPUS", onHost || o.mostGpus, [&](Text value) { o.mostGpus = parseSmallCount(value); });
   fromVariable("UT_POW2_GPUS", onHost || o.powerOfTwoGpus,
-               [&](Text value) { o.powerOfTwoGpus = parseCount(value, 0) != 0; });
+               [&](Text value) { o.powerOfTwoGpus = parseSmallCount(value, 0) != 0; });
   if (o.mostErrorPercent && o.backend.samples == 0U)
     throw std::invalid_argument("--max-error needs a measurement; drop --samples 0");
 }

@@ -7,6 +7,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "models/quantity.h"
 #include "models/text.h"
 
 namespace planverify::tools {
@@ -26,19 +27,12 @@ constexpr std::string_view kNone = "none";
       fmt::format("that makes over {} scenarios; sweep fewer values", kMostScenarios));
 }
 
-std::pair<double, std::string_view> numberAndUnit(std::string_view text) {
-  text = trimmed(text);
-  double number = NAN;
-  const char* const unit = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr;
-  return {number, trimmed({unit, text.end()})};
-}
-
 /// `10..100GB/s:10` is ten even steps. Without a count the step is 1.
 void addRange(std::string_view item, std::vector<std::string>& values) {
   const std::size_t dots = item.find("..");
   const std::size_t colon = std::min(item.find(':', dots), item.size());
-  const auto [first, firstUnit] = numberAndUnit(item.substr(0, dots));
-  const auto [last, unit] = numberAndUnit(item.substr(dots + 2, colon - dots - 2));
+  const auto [first, firstUnit] = splitQuantity(item.substr(0, dots));
+  const auto [last, unit] = splitQuantity(item.substr(dots + 2, colon - dots - 2));
   const double count = colon == item.size() ? std::abs(last - first) + 1
                                             : toNumber<double>(item.substr(colon + 1)).value_or(NAN);
   if (!std::isfinite(first + last) || !(count >= 2) || count != std::floor(count) ||
@@ -49,7 +43,8 @@ void addRange(std::string_view item, std::vector<std::string>& values) {
   if (count > kMostScenarios) refuseCount();
   for (std::int64_t i = 0; i < std::llround(count); ++i) {
     const double number = first + (last - first) * static_cast<double>(i) / (count - 1);
-    values.push_back(fmt::format("{}{}", std::round(number * 1e4) / 1e4, unit));
+    values.push_back(number < 0.1 ? fmt::format("{:.4g}{}", number, unit)
+                                  : fmt::format("{}{}", std::round(number * 1e4) / 1e4, unit));
   }
 }
 
@@ -80,7 +75,7 @@ void checkTarget(std::string_view target) {
 
 /// `50%`, `0.5x` or `0.5`.
 double parseShare(std::string_view text) {
-  const auto [number, unit] = numberAndUnit(text);
+  const auto [number, unit] = splitQuantity(text);
   const double share = unit == "%" ? number / 100 : unit.empty() || unit == "x" ? number : NAN;
   if (share >= 1e-6 && share <= 1) return share;
   throw std::invalid_argument(fmt::format(

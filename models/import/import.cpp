@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include "models/add_once.h"
 #include "models/machine_file.h"
 #include "models/presets.h"
 
@@ -60,10 +61,7 @@ void Import::warn(std::size_t line, std::string_view message) {
   if (!hasWarnedEnough()) machine.warnings.push_back(fmt::format("{}:{}: {}", file_, line, message));
 }
 
-void Import::fillIn(std::string note) {
-  if (std::ranges::find(machine.filledIn, note) == machine.filledIn.end())
-    machine.filledIn.push_back(std::move(note));
-}
+void Import::fillIn(std::string note) { addOnce(machine.filledIn, std::move(note)); }
 
 void Import::give(const std::string& parameter, const std::string& value) {
   setParameter(machine, {parameter, value, Provenance::Given, std::filesystem::path(file_).filename()});

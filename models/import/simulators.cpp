@@ -28,6 +28,8 @@ double numberIn(const Entry& entry, double lowest) {
   return number;
 }
 
+std::string inGibibytes(Rate rate) { return fmt::format("{} GiB/s", rate.bytesPerSecond / kGiB); }
+
 std::vector<Dimension> readDimensions(const Entry& file) {
   constexpr std::array<std::string_view, 3> kArrangements{"Ring", "FullyConnected", "Switch"};
   const Entry& counts = file.at("npus_count");
@@ -206,9 +208,8 @@ void readAstraSim(const Entry& file, Import& import) {
     stride *= length;
   }
   import.layout.devicesForward = dimensions.size() > 2;
-  import.adoptValues([](Rate rate) { return fmt::format("{} GiB/s", rate.bytesPerSecond / kGiB);
-});
-}  // namespace planverify::models
+  import.adoptValues(inGibibytes);
+}
 
 bool isSimAi(std::string_view text) {
   text = trimmed(text);

@@ -7,15 +7,12 @@
 #include <tuple>
 #include <utility>
 
+#include "models/add_once.h"
 #include "plans/limit_check.h"
 #include "plans/mscclpp/data_ops.h"
 
 namespace planverify::plans::mscclpp {
 namespace {
-
-void addOnce(std::vector<std::string>& list, std::string_view text) {
-  if (std::ranges::find(list, text) == list.end()) list.emplace_back(text);
-}
 
 class LoadChecks {
  public:

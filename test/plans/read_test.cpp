@@ -162,7 +162,7 @@ TEST(Read, NamesOtherKindsOfFile) {
                          "7zXZ\0\0",
                          7}),
               HasSubstr("unpack it"));
-  EXPECT_THAT(refusalOf({"\xFF\xFE{\0}\0", 6}), HasSubstr("save it as UTF-8"));
+  EXPECT_THAT(refusalOf({"{\0}\0", 4}), HasSubstr("save it as UTF-8"));
   EXPECT_THAT(refusalOf("\nimport mscclpp"), StartsWith("2:1: expected '{'"));
   EXPECT_THAT(refusalOf("<system/>"), HasSubstr("its root element is \"system\""));
 }

@@ -4,3 +4,4 @@ target_include_directories(tools_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tools_test PRIVATE
   BINARY_DIR="$<TARGET_FILE_DIR:planverify>" EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/plans/examples")
 add_dependencies(tools_test planverify)
+set_source_files_properties(robustness_test.cpp PROPERTIES COMPILE_DEFINITIONS SANITIZED=$<BOOL:${PLANVERIFY_SANITIZE}>)

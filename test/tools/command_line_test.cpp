@@ -62,7 +62,7 @@ TEST_F(Usage, AMistakeExitsWith2AndSaysWhatToType) {
       {"--bytes 1M verify ring.json", "put the command verify before"},
       {"sim ring.json --topology tpu", "h100-ndv5"},
       {"sim ring.json --nodes 0", "--nodes"},
-      {"sim ring.json --dtype real", "not one of float32"},
+      {"sim ring.json --dtype real", "float16, float32"},
       {"gen star", "not one of ring, allpairs"},
       {"gen ring --collective alltoall", "there is no ring alltoall"},
       {"topo", "subcommand"},
