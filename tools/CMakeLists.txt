@@ -1,12 +1,13 @@
 find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
 
+set(gate_sources gate/ci_formats.cpp gate/digest.cpp gate/sarif.cpp)
 set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
 planverify_library(tools
   command_line.cpp commands.cpp comparison.cpp evidence.cpp examine.cpp explain.cpp fit.cpp json_report.cpp
   machine_choice.cpp option_values.cpp output.cpp plan_files.cpp predict.cpp progress.cpp report.cpp
   scenarios.cpp sweep.cpp text_finding.cpp text_report.cpp topo.cpp topo_drawing.cpp what_if_report.cpp why_report.cpp
-  workers.cpp ${replay_sources})
+  workers.cpp ${gate_sources} ${replay_sources})
 target_link_libraries(planverify_tools
   PUBLIC planverify::gen planverify::hwexec planverify::sim planverify::verify
   PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml)
@@ -19,6 +20,8 @@ set_target_properties(planverify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 # These are slow to optimise, and run once.
 set_source_files_properties(command_line.cpp ${replay_sources} PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS PLANVERIFY_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(${gate_sources} PROPERTIES
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS PLANVERIFY_VERSION="${PROJECT_VERSION}")
 if(PLANVERIFY_SANITIZE)
   # Nearly all of it is CLI11, which would take minutes to instrument and drown the fuzzers' coverage.
   set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -37,12 +37,18 @@ void addOptions(CLI::App& command, const std::vector<OptionSpec>& options) {
   }
 }
 
-void addFormat(CLI::App& command, ReportFormat& format) {
-  Names names{"text", "json"};
-  if (command.get_name() == "sim") names.emplace_back("csv");
+void addFormat(CLI::App& command, ReportFormat& format, ReportFormat last) {
+  const Names names = formatNames(last);
   addOption(command, "--format", fmt::format("{}", fmt::join(names, "|")),
             "The report's format (default: text)",
             [&format, names](const std::string& typed) { format = choose<ReportFormat>(typed, names); });
+}
+
+void addReportOptions(CLI::App& command, ReportFormat& format, std::vector<ReportTarget>& files) {
+  addFormat(command, format, command.get_name() == "sim" ? ReportFormat::Csv : ReportFormat::Markdown);
+  addOption(command, "--report", "FORMAT=FILE", "Also write a report there, such as sarif=plans.sarif",
+            [&](const std::string& typed) { files.push_back(parseReportFile(typed)); })
+      ->take_all();
 }
 
 CLI::Option* addMachineOptions(CLI::App& command, const std::string& name, std::string_view purpose,
@@ -77,7 +83,7 @@ void addPlanOptions(CLI::App& command, std::string_view machinePurpose, PlanRequ
       "What the plan should compute (default: what the file says):\n" + listed(plans::collectiveNames()),
       [&](const std::string& typed) { examination.lowering.collective = parseCollective(typed); });
   addMachineOptions(command, "--topology", machinePurpose, examination.machine);
-  addFormat(command, request.format);
+  addReportOptions(command, request.format, request.reportFiles);
 }
 
 void addKinds(CLI::App& command, const std::string& name, const std::string& help,
@@ -312,7 +318,7 @@ class CommandLine {
     for (const char* list : {"--plan", "--fit"}) files.get_option(list)->take_all();
     addOption(calibrate, "-o,--output", "FILE", "Write the fitted machine",
               [this](const std::string& typed) { measure_.file = typed; });
-    addFormat(calibrate, measure_.format);
+    addFormat(calibrate, measure_.format, ReportFormat::Json);
     calibrate.callback([this, &calibrate, &files] {
       const bool measures = calibrate.count("--backend") > 0;
       if (measures ? files.count_all() > 0 : fit_.files.paths.empty())

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tools/examine.h"
+#include "tools/gate/ci_formats.h"
 #include "tools/json_report.h"
 #include "tools/output.h"
 #include "tools/progress.h"
@@ -16,6 +17,15 @@ void printProblem(const std::string& file, const Invalid& invalid) {
   const std::string position =
       invalid.position ? fmt::format(":{}:{}", invalid.position->line, invalid.position->column) : "";
   printDiagnostic(fmt::format("{}{}: error: {}", file, position, invalid.message));
+}
+
+std::unique_ptr<Reporter> reporterFor(const ReportTarget& target) {
+  switch (target.format) {
+    case ReportFormat::Text: return makeTextReporter();
+    case ReportFormat::Json: return makeJsonReporter(target);
+    case ReportFormat::Csv: return makeCsvReporter();
+    default: return makeCiReporter(target);
+  }
 }
 
 }  // namespace
@@ -34,7 +44,7 @@ ExitStatus run(const PlanRequest& request) {
     if (timing->explains && request.format == ReportFormat::Csv)
       throw std::invalid_argument("CSV has no room for --why; choose text or json");
   }
-  return reportEach(files.size(), request.format, [&](std::size_t i) {
+  return reportEach(files.size(), request, [&](std::size_t i) {
     Examination examination = request.examination;
     if (examination.timing) examination.timing->compares = files.size() > 1;
     if (files.size() > 1 && examination.proof && examination.proof->obligationFolder) {
@@ -46,21 +56,21 @@ ExitStatus run(const PlanRequest& request) {
   });
 }
 
-ExitStatus reportEach(std::size_t count, ReportFormat format,
+ExitStatus reportEach(std::size_t count, const PlanRequest& request,
                       const std::function<PlanReport(std::size_t)>& make) {
-  const std::unique_ptr<Reporter> reporter = format == ReportFormat::Json  ? makeJsonReporter()
-                                             : format == ReportFormat::Csv ? makeCsvReporter()
-                                                                           : makeTextReporter();
+  std::vector<std::unique_ptr<Reporter>> reporters;
+  reporters.push_back(reporterFor({request.format}));
+  for (const ReportTarget& target : request.reportFiles) reporters.push_back(reporterFor(target));
   ExitStatus status = ExitStatus::Done;
   Progress progress(count, "plans");
   for (std::size_t i = 0; i < count; ++i, progress.advance()) {
     const PlanReport report = make(i);
     if (report.invalid) printProblem(report.file, *report.invalid);
     if (report.prediction) printFailedScenarios(report.file, *report.prediction);
-    reporter->add(report);
+    for (const auto& reporter : reporters) reporter->add(report);
     status = worse(status, report.exitStatus());
   }
-  reporter->finish();
+  for (const auto& reporter : reporters) reporter->finish();
   return status;
 }
 

@@ -16,7 +16,7 @@ namespace planverify::tools {
 [[nodiscard]] ExitStatus run(const TextRequest& request);
 
 /// Prints the report that `make` gives for each index below `count`, and returns the status of them all.
-[[nodiscard]] ExitStatus reportEach(std::size_t count, ReportFormat format,
+[[nodiscard]] ExitStatus reportEach(std::size_t count, const PlanRequest& request,
                                     const std::function<PlanReport(std::size_t)>& make);
 
 }  // namespace planverify::tools

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "tools/json_document.h"
-#include "tools/output.h"
 #include "tools/replay_report.h"
 #include "tools/what_if_report.h"
 #include "tools/why_report.h"
@@ -115,6 +114,7 @@ Json toJson(const PlanReport& report) {
 // Holds its output back until the end, so that a run which fails leaves no half of a document.
 class JsonReporter : public Reporter {
  public:
+  explicit JsonReporter(ReportTarget target) : target_(std::move(target)) {}
   void add(const PlanReport& report) override {
     plans_.push_back(toJson(report));
     comparer_.add(report);
@@ -122,17 +122,22 @@ class JsonReporter : public Reporter {
   void finish() override {
     Json fields{{"plans", std::move(plans_)}};
     addComparisons(fields, comparer_.finish());
-    print(document(fields));
+    target_.write(document(fields));
   }
 
  private:
+  ReportTarget target_;
   Comparer comparer_;
   Json plans_ = Json::array();
 };
 
 }  // namespace
 
-std::unique_ptr<Reporter> makeJsonReporter() { return std::make_unique<JsonReporter>(); }
+std::unique_ptr<Reporter> makeJsonReporter(const ReportTarget& target) {
+  return std::make_unique<JsonReporter>(target);
+}
+
+Json planAsJson(const PlanReport& report) { return toJson(report); }
 
 std::string document(const Json& fields) {
   constexpr int kSchema = 1;

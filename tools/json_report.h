@@ -2,11 +2,16 @@
 #pragma once
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 
 #include "tools/report.h"
+#include "tools/request.h"
 
 namespace planverify::tools {
 
-[[nodiscard]] std::unique_ptr<Reporter> makeJsonReporter();
+[[nodiscard]] std::unique_ptr<Reporter> makeJsonReporter(const ReportTarget& target);
+
+/// One item of `plans`.
+[[nodiscard]] nlohmann::ordered_json planAsJson(const PlanReport& report);
 
 }  // namespace planverify::tools

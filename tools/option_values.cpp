@@ -24,6 +24,21 @@ std::size_t positionOf(std::string_view typed, const Names& names) {
   return found - names.begin();
 }
 
+Names formatNames(ReportFormat last) {
+  Names names{"text", "json", "sarif", "junit", "github", "markdown", "csv"};
+  names.resize(indexOf(last) + 1);
+  return names;
+}
+
+ReportTarget parseReportFile(std::string_view typed) {
+  const std::size_t equals = typed.find('=');
+  if (equals == std::string_view::npos || equals + 1 == typed.size())
+    throw std::invalid_argument("give a format and a file, such as sarif=plans.sarif");
+  Names names = formatNames(ReportFormat::Markdown);
+  names.erase(names.begin());  // Text is printed as the work goes on.
+  return {idAt<ReportFormat>(positionOf(typed.substr(0, equals), names) + 1), typed.substr(equals + 1)};
+}
+
 plans::Collective parseCollective(std::string_view typed) {
   const plans::Collective collective = plans::collectiveNamed(typed);
   if (collective == plans::Collective::Unknown) refuseChoice(typed, plans::collectiveNames());

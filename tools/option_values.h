@@ -25,6 +25,11 @@ template <class Enum>
   return idAt<Enum>(positionOf(typed, names));
 }
 
+/// In the order of the enumeration, up to `last`.
+[[nodiscard]] Names formatNames(ReportFormat last);
+/// Reads `sarif=plans.sarif`.
+[[nodiscard]] ReportTarget parseReportFile(std::string_view typed);
+
 [[nodiscard]] plans::Collective parseCollective(std::string_view typed);
 /// Also takes other common spellings, such as `fp16`, `half` and `ncclFloat16`.
 [[nodiscard]] hwexec::Element parseElement(std::string_view typed);

@@ -332,7 +332,7 @@ ExitStatus replayAll(const ReplayRequest& request, hwexec::Cluster& cluster) {
   if (std::ranges::count(counts, counts.front()) != std::ssize(counts))
     throw hwexec::Refusal("the processes find different plans in these folders");
   const auto replayOne = [&](std::size_t i) { return replayFile(files[i], request, bench); };
-  if (bench.leads()) return reportEach(files.size(), request.plans.format, replayOne);
+  if (bench.leads()) return reportEach(files.size(), request.plans, replayOne);
   for (std::size_t i = 0; i < files.size(); ++i) replayOne(i);
   return ExitStatus::Done;
 }

@@ -17,7 +17,14 @@
 
 namespace planverify::tools {
 
-enum class ReportFormat : std::uint8_t { Text, Json, Csv };
+enum class ReportFormat : std::uint8_t { Text, Json, Sarif, Junit, Github, Markdown, Csv };
+
+struct ReportTarget {
+  ReportFormat format = ReportFormat::Text;
+  std::optional<std::filesystem::path> file;  ///< Standard output by default.
+
+  void write(std::string_view text) const;
+};
 
 struct ProofRequest {
   verify::Engine engine = verify::Engine::Auto;
@@ -57,6 +64,7 @@ struct PlanRequest {
   std::vector<std::string> paths;
   Examination examination;
   ReportFormat format = ReportFormat::Text;
+  std::vector<ReportTarget> reportFiles;
 };
 
 struct ReplayRequest {

@@ -11,7 +11,7 @@ packages() {
         libsimdjson-dev libsystemc-dev libyaml-cpp-dev libz3-dev nlohmann-json3-dev
       echo libcminpack-dev zlib1g-dev
       ;;
-    tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 ;;
+    tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 cmark-gfm ;;
     benchmarks) echo jq libxml2-utils time ;;
     replay) echo hipcc libamdhip64-dev libopenmpi-dev openmpi-bin ;; # Optional: the HIP backend, and mpirun.
     linters) echo clang-format clang-tidy shellcheck ;;

@@ -84,25 +84,11 @@ std::string describePrediction(const Prediction& prediction) {
   return text + describeSetting(prediction) + labelled("warning", prediction.warnings);
 }
 
-std::string describePlan(const PlanReport& report) {
-  if (report.invalid) return printable(report.file) + ": invalid\n";
-  std::string text = describeFindings(report) + verdictLine(report);
-  if (const auto& proof = report.proof) {
-    text += labelled("assumes", proof->assumes) + labelled("not decided", proof->undecided) +
-            labelled("note", proof->notes);
-  }
-  text += describeAcceptances(report.acceptances) + tallyFindings(report.findings);
-  if (report.prediction)
-    text += describePrediction(*report.prediction) + describeWhy(*report.prediction, report.subject);
-  if (report.replay) text += describeReplay(*report.replay);
-  return text;
-}
-
 class TextReporter : public Reporter {
  public:
   void add(const PlanReport& report) override {
     if (plans_++ > 0) print("\n");
-    print(describePlan(report));
+    print(describeFindings(report) + describeOutcome(report));
     comparer_.add(report);
     ++verdicts_[report.verdict().value_or("timed")];
   }
@@ -124,6 +110,20 @@ class TextReporter : public Reporter {
 }  // namespace
 
 std::unique_ptr<Reporter> makeTextReporter() { return std::make_unique<TextReporter>(); }
+
+std::string describeOutcome(const PlanReport& report) {
+  if (report.invalid) return printable(report.file) + ": invalid\n";
+  std::string text = verdictLine(report);
+  if (const auto& proof = report.proof) {
+    text += labelled("assumes", proof->assumes) + labelled("not decided", proof->undecided) +
+            labelled("note", proof->notes);
+  }
+  text += describeAcceptances(report.acceptances) + tallyFindings(report.findings);
+  if (report.prediction)
+    text += describePrediction(*report.prediction) + describeWhy(*report.prediction, report.subject);
+  if (report.replay) text += describeReplay(*report.replay);
+  return text;
+}
 
 std::string labelled(std::string_view label, const std::vector<std::string>& remarks) {
   std::string text;
