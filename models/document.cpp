@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
+#include <utility>
 
 namespace planverify::models {
 namespace {
@@ -75,6 +77,28 @@ Entry convert(const nlohmann::ordered_json& json, const std::string& key) {
   return entry;
 }
 
+std::size_t editsBetween(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i <= b.size(); ++i)
+      diagonal =
+          std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (c == b[i - 1] ? 0 : 1)}));
+  }
+  return row.back();
+}
+
+std::string suggestion(const std::string& typed, std::span<const std::string_view> keys) {
+  const auto distance = [lower = lowerCase(typed.substr(0, 64))](std::string_view key) {
+    return lower.size() > 3 && key.ends_with(lower) ? 1 : editsBetween(lower, key);
+  };
+  const auto nearest = std::ranges::min_element(keys, {}, distance);
+  const bool isNear =
+      nearest != keys.end() && distance(*nearest) <= std::max<std::size_t>(2, nearest->size() / 3);
+  return isNear ? fmt::format("; did you mean {}?", inQuotes(*nearest)) : "";
+}
+
 }  // namespace
 
 const Entry* Entry::find(std::string_view child) const {
@@ -102,7 +126,8 @@ const std::vector<Entry>& Entry::childrenOf(Type expected) const {
 void Entry::allowOnly(std::span<const std::string_view> keys) const {
   for (const Entry& child : childrenOf(Type::Map)) {
     if (std::ranges::find(keys, child.key) == keys.end())
-      child.fail(fmt::format("{} is not one of {}", inQuotes(child.key), fmt::join(keys, ", ")));
+      child.fail(fmt::format("{} is not one of {}{}", inQuotes(child.key), fmt::join(keys, ", "),
+                             suggestion(child.key, keys)));
   }
 }
 
@@ -112,7 +137,11 @@ Entry parseYaml(const std::string& text) {
   } catch (const YAML::DeepRecursion& error) {
     throw LineError(std::max(error.mark.line, 0) + 1, kTooDeep);
   } catch (const YAML::Exception& error) {
-    throw LineError(std::max(error.mark.line, 0) + 1, fmt::format("this is not YAML or JSON: {}", error.msg));
+    const bool sawAlias =
+        error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos;
+    throw LineError(std::max(error.mark.line, 0) + 1,
+                    fmt::format("this is not YAML or JSON: {}{}", error.msg,
+                                sawAlias ? "; put a value that starts with * in quotes" : ""));
   }
 }
 

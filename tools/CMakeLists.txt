@@ -1,7 +1,9 @@
+find_package(cereal REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
 
-set(gate_sources gate/ci_formats.cpp gate/digest.cpp gate/sarif.cpp)
+set(gate_sources case check check_report child ci_formats digest glob judge neighbours revision sarif suite weigh)
+list(TRANSFORM gate_sources REPLACE .+ gate/\\0.cpp)
 set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
 planverify_library(tools
   command_line.cpp commands.cpp comparison.cpp evidence.cpp examine.cpp explain.cpp fit.cpp json_report.cpp
@@ -10,7 +12,7 @@ planverify_library(tools
   workers.cpp ${gate_sources} ${replay_sources})
 target_link_libraries(planverify_tools
   PUBLIC planverify::gen planverify::hwexec planverify::sim planverify::verify
-  PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml)
+  PRIVATE Boost::headers cereal::cereal CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml)
 
 add_executable(planverify main.cpp)
 target_link_libraries(planverify PRIVATE planverify::tools)

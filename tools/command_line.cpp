@@ -10,6 +10,7 @@
 
 #include "models/presets.h"
 #include "tools/explain.h"
+#include "tools/gate/check.h"
 #include "tools/option_values.h"
 
 namespace planverify::tools {
@@ -233,6 +234,7 @@ class CommandLine {
     app_.footer("Exit status: 0 proved or done, 1 a fault, 2 bad input or usage, 3 undecided.");
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
     addPlanCommands();
+    addCheckCommand();
     addReplayCommand();
     addTopologyCommands();
     addCalibrateCommand();
@@ -292,6 +294,15 @@ class CommandLine {
     plans_.examination.timing = timing;
     checkComplete(plans_);
     request_ = plans_;
+  }
+
+  void addCheckCommand() {
+    CLI::App& check = addCommand("check", "Gate a merge: prove and time a suite of plans on its machines");
+    check.add_option("SUITE", check_.suite, "The suite file (default: " + check_.suite + ")")->type_name("");
+    addOptions(check, optionsOf(check_));
+    check.get_option("--entry")->take_all();
+    addReportOptions(check, check_.format, check_.reportFiles);
+    check.callback([this] { request_ = check_; });
   }
 
   void addReplayCommand() {
@@ -384,6 +395,7 @@ class CommandLine {
       "time.\nWith no command it does both.",
       "planverify"};
   PlanRequest plans_;
+  CheckRequest check_;
   ProofRequest proof_;
   TimingRequest timing_;
   ReplayOptions replay_;

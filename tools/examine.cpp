@@ -36,15 +36,6 @@ std::vector<Acceptance> acceptancesOf(const plans::Plan& plan, const plans::Prog
   return acceptances;
 }
 
-verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program) {
-  verify::MachineLimits limits{.name = topology.name(),
-                               .residentBlocks = topology.residentBlocks(program.threadsPerBlock),
-                               .hasSwitchReduction = topology.hasSwitchReduction()};
-  for (std::size_t i = 0; i < program.ranks.size(); ++i)
-    limits.mappingDomains.push_back(topology.nodeOf(idAt<Rank>(i)));
-  return limits;
-}
-
 verify::Options proofOptions(const plans::Program& program, const Examination& examination) {
   const ProofRequest& request = *examination.proof;
   verify::Options options{.sizes = examination.sizes,
@@ -64,6 +55,15 @@ verify::Options proofOptions(const plans::Program& program, const Examination& e
 }
 
 }  // namespace
+
+verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program) {
+  verify::MachineLimits limits{.name = topology.name(),
+                               .residentBlocks = topology.residentBlocks(program.threadsPerBlock),
+                               .hasSwitchReduction = topology.hasSwitchReduction()};
+  for (std::size_t i = 0; i < program.ranks.size(); ++i)
+    limits.mappingDomains.push_back(topology.nodeOf(idAt<Rank>(i)));
+  return limits;
+}
 
 void addProof(const plans::Plan& plan, const plans::Program& program, const Examination& examination,
               PlanReport& report) {

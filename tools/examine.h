@@ -12,6 +12,8 @@ namespace planverify::tools {
 /// More to do with a plan that could be read. What it throws is handled as for the examination itself.
 using Sequel = std::function<void(const plans::Plan&, const plans::Program&, PlanReport&)>;
 
+[[nodiscard]] verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program);
+
 void addProof(const plans::Plan& plan, const plans::Program& program, const Examination& examination,
               PlanReport& report);
 

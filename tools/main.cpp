@@ -5,6 +5,7 @@
 
 #include "tools/command_line.h"
 #include "tools/commands.h"
+#include "tools/gate/check.h"
 #include "tools/output.h"
 #include "tools/replay.h"
 

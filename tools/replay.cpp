@@ -351,6 +351,11 @@ ExitStatus run(const ReplayRequest& request) {
   }
 }
 
+PlanReport replayAlone(const PlanFile& file, const ReplayRequest& request) {
+  Bench bench(request, hwexec::soloCluster());
+  return replayFile(file, request, bench);
+}
+
 ExitStatus run(const MeasureRequest& request) {
   if (hwexec::startedByMpirun())
     throw std::invalid_argument("calibrate measures one process; run it without mpirun");

@@ -79,6 +79,18 @@ struct MeasureRequest {
   ReportFormat format = ReportFormat::Text;
 };
 
+struct CheckRequest {
+  std::string suite = "planverify.yml";
+  std::optional<std::string> revision;
+  std::optional<std::string> baseline;
+  bool updatesBaseline = false;
+  std::optional<double> threshold;
+  std::set<std::string> entries;  ///< Empty for all.
+  std::optional<std::size_t> jobs;
+  ReportFormat format = ReportFormat::Text;
+  std::vector<ReportTarget> reportFiles;
+};
+
 enum class TopologyFormat : std::uint8_t { Text, Json, Svg, Machine };
 
 struct TopologyRequest {
@@ -97,7 +109,7 @@ struct TextRequest {
   std::string text;
 };
 
-using Request = std::variant<PlanRequest, ReplayRequest, MeasureRequest, FitRequest, TopologyRequest,
-                             GenerateRequest, TextRequest>;
+using Request = std::variant<PlanRequest, CheckRequest, ReplayRequest, MeasureRequest, FitRequest,
+                             TopologyRequest, GenerateRequest, TextRequest>;
 
 }  // namespace planverify::tools

@@ -9,9 +9,9 @@ packages() {
     product)
       echo g++ cmake make ninja-build pkg-config libboost-graph-dev libcli11-dev libfmt-dev libpugixml-dev \
         libsimdjson-dev libsystemc-dev libyaml-cpp-dev libz3-dev nlohmann-json3-dev
-      echo libcminpack-dev zlib1g-dev
+      echo libcereal-dev libcminpack-dev zlib1g-dev
       ;;
-    tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 cmark-gfm ;;
+    tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 cmark-gfm git python3-jsonschema python3-yaml ;;
     benchmarks) echo jq libxml2-utils time ;;
     replay) echo hipcc libamdhip64-dev libopenmpi-dev openmpi-bin ;; # Optional: the HIP backend, and mpirun.
     linters) echo clang-format clang-tidy shellcheck ;;
