@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/locale/encoding_utf.hpp>
 #include <cerrno>
@@ -72,7 +73,7 @@ std::string readTextFile(const std::string& path, Bytes limit) {
   return text;
 }
 
-std::string cleaned(std::string_view saved) {
+std::string asShown(std::string_view saved) {
   const std::string decoded = asUtf8(std::string(saved));
   std::string_view text = decoded;
   if (text.find('\0') != std::string_view::npos) throw LineError(1, std::string(kBinary));
@@ -86,11 +87,17 @@ std::string cleaned(std::string_view saved) {
       length = 2;
       clean += ' ';
     } else if (!text.starts_with("\r\n")) {
-      clean += text[0] == '\t' ? ' ' : text[0] == '\r' ? '\n' : text[0];
+      clean += text[0] == '\r' ? '\n' : text[0];
     }
     text.remove_prefix(length);
   }
   return clean;
+}
+
+std::string cleaned(std::string_view saved) {
+  std::string text = asShown(saved);
+  std::ranges::replace(text, '\t', ' ');
+  return text;
 }
 
 }  // namespace planverify::models

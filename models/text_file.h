@@ -16,7 +16,10 @@ namespace planverify::models {
 [[nodiscard]] std::string readTextFile(const std::string& path, Bytes limit);
 
 /// As a terminal would show it: UTF-8 without colour codes, with `\n` for each kind of line end and a space
-/// for each kind of blank. Throws LineError if it is binary.
+/// for a no-break one. Throws LineError if it is binary.
+[[nodiscard]] std::string asShown(std::string_view saved);
+
+/// The same with a space for each tab, which YAML forbids and editors put in JSON.
 [[nodiscard]] std::string cleaned(std::string_view saved);
 
 }  // namespace planverify::models

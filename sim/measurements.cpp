@@ -1,6 +1,6 @@
 #include "sim/measurements.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/tokenizer.hpp>
@@ -8,6 +8,7 @@
 #include <map>
 
 #include "models/text.h"
+#include "models/text_file.h"
 #include "sim/clock.h"
 
 namespace planverify::sim {
@@ -20,19 +21,12 @@ using plans::Placement;
 
 constexpr std::string_view kBlanks = " \t";
 
-/// Without line ends, colour codes, and the tags that mpirun and srun put before a rank's output.
-std::vector<std::string> cleanLines(std::string_view text) {
+/// Without the tags that mpirun and srun put before a rank's output.
+std::vector<std::string> cleanLines(std::string_view saved) {
+  const std::string text = models::asShown(saved);
   std::vector<std::string> lines;
-  for (const std::string_view raw :
-       models::split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
-    std::string& line = lines.emplace_back();
-    for (std::size_t i = 0; i < raw.size(); ++i) {
-      if (raw[i] == '\x1B') {
-        i = std::min(raw.find_first_of("mK", i), raw.size());
-      } else if (raw[i] != '\r') {
-        line.push_back(raw[i]);
-      }
-    }
+  for (const std::string_view raw : models::split(text, '\n')) {
+    std::string& line = lines.emplace_back(raw);
     constexpr std::string_view kMpiTag = "<stdout>:";
     const std::size_t label = line.find_first_not_of(" 0123456789");
     if (const std::size_t tag = line.find(kMpiTag); tag != std::string::npos) {
@@ -155,7 +149,11 @@ class TableReader {
     const std::size_t first = line.find_first_of("\t,;");
     separator_ = first == std::string::npos ? '\t' : line[first];
     cut(line);
-    for (std::size_t i = 0; i < cells_.size(); ++i) columns_.emplace(models::lowerCase(cells_[i]), i);
+    for (std::size_t i = 0; i < cells_.size(); ++i) {
+      // `Time (us)` is `time_us`.
+      const std::string name = models::lowerCase(cells_[i]);
+      columns_.emplace(fmt::format("{}", fmt::join(models::words(name, " ()[]"), "_")), i);
+    }
     if (!columns_.contains("bytes") || !columns_.contains("time_us")) columns_.clear();  // A title.
   }
 

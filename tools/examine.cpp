@@ -17,6 +17,8 @@ namespace {
 
 using plans::Kind;
 
+constexpr const char* kOutOfMemory = "out of memory; examine this plan on a machine with more";
+
 // Runs only the load checks, and only those that lowering has not run already.
 std::vector<Acceptance> acceptancesOf(const plans::Plan& plan, const plans::Program& program,
                                       bool chosenByUser) {
@@ -119,10 +121,11 @@ PlanReport examine(const PlanFile& file, const Examination& examination, const S
   } catch (const std::invalid_argument& error) {
     return invalid(error.what());
   } catch (const std::bad_alloc&) {
-    return invalid("out of memory; examine this plan on a machine with more");
+    return invalid(kOutOfMemory);
   } catch (const std::system_error&) {
     throw;
   } catch (const std::exception& error) {
+    if (error.what() == std::string_view("out of memory")) return invalid(kOutOfMemory);  // Z3's.
     return invalid(fmt::format("internal error: {}; please report it with this plan", error.what()));
   }
 }

@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
     return static_cast<int>(
         std::visit([](const auto& request) { return run(request); }, parseCommandLine(argc, argv)));
   } catch (const std::bad_alloc&) {
-    printDiagnostic("planverify: error: out of memory; ask for less, or use a machine with more");
+    std::terminate();  // Its handler reports this, and needs no memory to.
   } catch (const std::exception& error) {
     printDiagnostic(fmt::format("planverify: error: {}", error.what()));
   }

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "models/text.h"
+#include "tools/exit_status.h"
 #include "tools/progress.h"
 
 namespace planverify::tools {
@@ -107,9 +108,25 @@ void endOnSignal(int signal) {
   std::raise(signal);  // A shell stops its script only if the command died of the signal.
 }
 
+/// Memory can also run out in a destructor, as in that of a JSON document, where nothing can catch it.
+[[noreturn]] void endOnException() {
+  Draft::removeAll();
+  eraseProgress();
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    std::fputs("planverify: error: out of memory; ask for less, or use a machine with more\n", stderr);
+    _exit(static_cast<int>(ExitStatus::BadInput));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "planverify: internal error: %s; please report it\n", error.what());
+  }
+  std::abort();
+}
+
 }  // namespace
 
 void handleSignals() {
+  std::set_terminate(endOnException);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU}) {

@@ -11,7 +11,8 @@ namespace planverify::tools {
 using Sink = std::function<void(std::string_view)>;
 
 /// From here on, Ctrl-C and its like remove unfinished files before they end the process. A closed pipe, or a
-/// cap on file size, fails the write and is reported like a full disk.
+/// cap on file size, fails the write and is reported like a full disk. std::terminate for lack of memory is
+/// an error like any other.
 void handleSignals();
 
 /// Writes to standard output at once. Throws std::system_error, as for a closed pipe or a full disk.

@@ -69,9 +69,10 @@ class XmlReader {
   XmlReader(std::string_view text, Import& import) : text_(text), import_(import) {}
 
   void read() {
-    if (const pugi::xml_parse_result parsed =
-            document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
-        !parsed)
+    const pugi::xml_parse_result parsed =
+        document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
+    if (!parsed)
       throw LineError(lineAt(parsed.offset), fmt::format("this is not XML: {}", parsed.description()));
     const Element system = document_.document_element();
     if (std::string_view(system.name()) != "system") {

@@ -66,6 +66,7 @@ JsonTree::JsonTree(const Source& source) : source_(source), parser_(std::make_un
       throw simdjson::simdjson_error(simdjson::TRAILING_CONTENT);
     }
   } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     failAtSyntaxError(source, error.what());
   }
 }

@@ -52,6 +52,13 @@ TEST_F(Reading, EveryKindOfFileMeansTheSameHoweverItWasSaved) {
   }
 }
 
+TEST_F(Reading, TimingsMayBePastedFromAPage) {
+  prepare(
+      R"(sed 's/ /\xC2\xA0/g' timings.log >pasted.log; sed '1s/.*/Bytes,Time (us)/' table.csv >pasted.csv)");
+  EXPECT_THAT(run("planverify calibrate pasted.log pasted.csv --plan ring.xml --fit none").out,
+              HasSubstr("against 3 timings"));
+}
+
 TEST_F(Reading, TheOrderOfKeysMeansNothing) {
   prepare("planverify topo show mi250x --format machine -o machine.json");
   for (const char* file : {"ring.json", "machine.json"})
@@ -158,6 +165,16 @@ TEST_F(Limits, RunningOutOfMemoryIsACleanError) {
        {"ulimit -v 200000; planverify topo show h200 --nodes 65536", "out of memory"},
        {"ulimit -v 200000; planverify gen ring --ranks 700 --format xml | planverify -", "out of memory"},
        {"planverify replay ring.xml --bytes 1G", "give a smaller --bytes"}});
+  // Each library has its own way to fail, and the cap decides which one meets it.
+  prepare("planverify gen ring --ranks 60 -o large.json");
+  for (const char* arguments : {"verify large.json", "verify ring.json --engine z3 --bytes 64",
+                                "topo show h200 --nodes 1000 --format json"}) {
+    const Outcome outcome = run(fmt::format(
+        "for mib in {{44..116..4}}; do (ulimit -v $((mib << 10)); planverify {} >/dev/null && echo done) "
+        "2>&1 && break; done | grep -v -e 'error: out of memory' -e 'error while loading' -e '^done$'",
+        arguments));
+    EXPECT_EQ(outcome.out + outcome.err, "") << arguments;
+  }
 }
 
 using Writing = ShellTest;

@@ -130,8 +130,10 @@ Solver::Solver(const Deadline& deadline, std::function<void(const Obligation&)> 
 Solver::~Solver() = default;
 
 Solver::State& Solver::state() {
-  if (!state_)
-    state_.reset(new State{{deadline_, onObligation_}});  // NOLINT(modernize-make-unique): an aggregate
+  if (state_) return *state_;
+  // Z3 crashes if it has no room for its context, where this throws. The pages are never touched.
+  ::operator delete(::operator new(64 * kMiB));
+  state_.reset(new State{{deadline_, onObligation_}});  // NOLINT(modernize-make-unique): an aggregate
   return *state_;
 }
 
