@@ -18,6 +18,7 @@ planverify_library(sketch sketch.cpp)
 target_link_libraries(planverify_sketch PUBLIC planverify::oracle PRIVATE Boost::headers)
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 add_subdirectory(models)
 add_subdirectory(sim)
 add_subdirectory(hwexec)

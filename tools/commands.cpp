@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include "tools/examine.h"
+#include "tools/gate/check.h"
 #include "tools/gate/ci_formats.h"
 #include "tools/json_report.h"
 #include "tools/output.h"
 #include "tools/progress.h"
+#include "tools/replay.h"
 #include "tools/text_report.h"
 #include "tools/what_if_report.h"
 
@@ -29,6 +31,10 @@ std::unique_ptr<Reporter> reporterFor(const ReportTarget& target) {
 }
 
 }  // namespace
+
+ExitStatus carryOut(const Request& request) {
+  return std::visit([](const auto& each) { return run(each); }, request);
+}
 
 ExitStatus run(const PlanRequest& request) {
   // A bad machine file is one error, and not one for each plan.

@@ -9,6 +9,9 @@
 
 namespace planverify::tools {
 
+/// Runs the command that a request is for.
+[[nodiscard]] ExitStatus carryOut(const Request& request);
+
 /// Each throws std::invalid_argument for a request that cannot be met, and std::system_error if output fails.
 [[nodiscard]] ExitStatus run(const PlanRequest& request);
 [[nodiscard]] ExitStatus run(const TopologyRequest& request);

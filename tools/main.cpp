@@ -5,16 +5,13 @@
 
 #include "tools/command_line.h"
 #include "tools/commands.h"
-#include "tools/gate/check.h"
 #include "tools/output.h"
-#include "tools/replay.h"
 
 int main(int argc, char** argv) {
   using namespace planverify::tools;
   handleSignals();
   try {
-    return static_cast<int>(
-        std::visit([](const auto& request) { return run(request); }, parseCommandLine(argc, argv)));
+    return static_cast<int>(carryOut(parseCommandLine(argc, argv)));
   } catch (const std::bad_alloc&) {
     std::terminate();  // Its handler reports this, and needs no memory to.
   } catch (const std::exception& error) {

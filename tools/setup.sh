@@ -14,6 +14,7 @@ packages() {
     tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 cmark-gfm git python3-jsonschema python3-yaml ;;
     benchmarks) echo jq libxml2-utils time ;;
     replay) echo hipcc libamdhip64-dev libopenmpi-dev openmpi-bin ;; # Optional: the HIP backend, and mpirun.
+    fuzzing) echo clang libclang-rt-dev ;;
     linters) echo clang-format clang-tidy shellcheck ;;
   esac
 }
