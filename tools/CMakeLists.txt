@@ -2,7 +2,7 @@ find_package(cereal REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(pugixml REQUIRED)
 
-set(gate_sources case check check_report child ci_formats digest glob judge neighbours revision sarif suite weigh)
+set(gate_sources case check check_report child ci_formats digest excuses glob judge neighbours revision sarif suite weigh)
 list(TRANSFORM gate_sources REPLACE .+ gate/\\0.cpp)
 set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
 planverify_library(tools

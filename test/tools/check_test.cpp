@@ -191,6 +191,14 @@ TEST_F(Check, TheSameMistakeOnOneMoreRankIsNotAccepted) {
   EXPECT_THAT(run("planverify check").out, HasSubstr("accepts this 1 time, and it now occurs 2 times"));
 }
 
+TEST_F(Check, AnAcceptedHangIsNotOneThatStartsAtASmallerSize) {
+  prepare(R"(sed '/type="s"/d; s/minBytes="0"/minBytes="65536"/' ring.xml >plans/ring.xml)");
+  acceptAll();
+  EXPECT_THAT(check(), testing::Contains(StartsWith("accepted deadlock")));
+  prepare("sed -i s/65536/0/ plans/ring.xml");
+  EXPECT_THAT(check(), testing::Contains(StartsWith("error deadlock")));
+}
+
 TEST_F(Check, RangesAreComparedAmongThePlansThatARuntimeChoosesBetween) {
   const auto ranges = [&](int firstMax, int secondMin, std::string_view edit = "") {
     prepare(fmt::format(R"(rm -f plans/*; sed 's/maxBytes="[0-9]*"/maxBytes="{}"/' ring.xml >plans/a.xml
@@ -237,6 +245,8 @@ TEST_F(Check, NothingThatWasNotCheckedPassesAndOneBadFileStopsNoOther) {
   const Outcome bad = run("planverify check -j 3");
   EXPECT_EQ(bad.status, 2);
   EXPECT_THAT(bad.out, HasSubstr("3 cases: 2 passed, 1 invalid"));
+  EXPECT_THAT(bad.out,
+              testing::ContainsRegex("ring.xml: proved; [0-9.]+ us at 1 KiB, busbw [0-9.]+ GB/s at 16 MiB"));
   EXPECT_EQ(bad.out, run("planverify check -j 1").out);
   EXPECT_THAT(bad.err, IsEmpty());
 

@@ -54,7 +54,8 @@ PLANVERIFY_MEMBERS(tools::Acceptance, runtime, refusal)
 PLANVERIFY_MEMBERS(tools::ScenarioReport, devices, error)
 PLANVERIFY_MEMBERS(tools::Place, file, line, column, note)
 PLANVERIFY_MEMBERS(tools::Notice, rule, level, message, places, details, id, count, excuse)
-PLANVERIFY_MEMBERS(tools::Digest, file, entry, verdict, status, required, notices, account, isSuite, change)
+PLANVERIFY_MEMBERS(tools::Digest, file, entry, verdict, status, required, notices, account, isSuite, speed,
+                   change)
 PLANVERIFY_MEMBERS(tools::Selection, name, namePlace, sizes, lowerPlace, upperPlace, placements)
 PLANVERIFY_MEMBERS(tools::Case, plan, entry, report, digest, selection, times, earlierTimes, budgetsApplied)
 

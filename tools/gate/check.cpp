@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "models/counted.h"
 #include "models/presets.h"
@@ -11,6 +10,7 @@
 #include "models/text_file.h"
 #include "tools/gate/check_report.h"
 #include "tools/gate/child.h"
+#include "tools/gate/excuses.h"
 #include "tools/gate/judge.h"
 #include "tools/gate/neighbours.h"
 #include "tools/option_values.h"
@@ -235,45 +235,18 @@ class Check {
     for (Case& each : cases_) {
       each.digest.entry = matrix()[each.entry].name;
       each.digest.required = matrix()[each.entry].required;
-      if (has(each.digest, "invalid") || has(each.digest, "undecided")) unfinished_.insert(keyOf(each.plan));
     }
   }
 
   void accept() {
-    std::map<std::array<std::string, 3>, const AcceptedFinding*> accepted;
-    for (const AcceptedFinding& each : gate_.suite.accepted)
-      accepted[{each.plan, each.kind, each.id}] = &each;
-    std::set<const AcceptedFinding*> used;
-    for (Case& each : cases_) {
-      std::map<std::string, std::size_t> counts;
-      for (const Notice& notice : each.digest.notices) counts[notice.rule + notice.id] += notice.count;
-      for (Notice& notice : each.digest.notices) {
-        if (!isAcceptable(notice.rule)) continue;
-        const AcceptedFinding seen{0, keyOf(each.plan), notice.rule, notice.id,
-                                   counts[notice.rule + notice.id]};
-        if (const auto match = accepted.find({seen.plan, seen.kind, seen.id}); match != accepted.end()) {
-          const AcceptedFinding& record = **used.insert(match->second).first;
-          // The proof folds like mistakes into one finding, so a new one can show as a higher count.
-          if (seen.count <= record.count) {
-            notice.excuse = record.reason;
-            continue;
-          }
-          notice.remark("note",
-                        fmt::format("{}:{} accepts this {}, and it now occurs {}", acceptedFile_, record.line,
-                                    counted(record.count, "time"), counted(seen.count, "time")));
-        }
-        notice.details +=
-            fmt::format("   = to accept it, add this with a reason under accept: in {}\n     {}\n",
-                        printable(acceptedFile_), writeAccepted(seen));
-      }
-    }
-    for (const AcceptedFinding& each : gate_.suite.accepted) {
-      if (used.contains(&each) || !request_.entries.empty() || unfinished_.contains(each.plan)) continue;
-      if (each.kind == "slowdown" && !gate_.revision && !gate_.baseline) continue;
+    const std::vector<const AcceptedFinding*> unused = excuse(cases_, gate_.suite.accepted, acceptedFile_);
+    if (!request_.entries.empty() || has(suite_, "no-match")) return;  // Its plan may not have been judged.
+    for (const AcceptedFinding* each : unused) {
+      if (each->kind == "slowdown" && !gate_.revision && !gate_.baseline) continue;
       add("stale", Level::Warning,
-          fmt::format("the accepted {} {} no longer occurs in {}", each.kind, each.id, each.plan),
-          lineOf(acceptedFile_, each.line))
-          .remark("help", "delete it, or it would excuse the fault's return");
+          fmt::format("the accepted {} {} no longer occurs in {}", each->kind, each->id, each->plan),
+          lineOf(acceptedFile_, each->line))
+          .remark("help", ruleNamed("stale").help);
     }
   }
 
@@ -284,6 +257,7 @@ class Check {
   }
 
   void findVanished() {
+    if (has(suite_, "no-match")) return;  // It would only say the same of each plan.
     if (gate_.revision) {
       for (const std::string& file : gate_.revision->files()) {
         const auto names = [&](const MatrixEntry& entry) {
@@ -420,7 +394,6 @@ class Check {
   std::map<std::pair<std::size_t, std::string>, std::set<std::string>> matches_;  ///< By line and pattern.
   std::map<std::string, std::vector<std::size_t>> entriesByPlan_;
   std::vector<Case> cases_;
-  std::set<std::string> unfinished_;  ///< Plans that may have findings that nobody saw.
 };
 
 }  // namespace

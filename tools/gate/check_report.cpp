@@ -14,7 +14,7 @@
 namespace planverify::tools {
 namespace {
 
-std::string asText(const std::vector<Digest>& digests) {
+std::string asText(const std::vector<Digest>& digests, bool lacksEarlierTimes) {
   std::string text;
   const std::string* entry = nullptr;
   for (const Digest& digest : digests) {
@@ -22,9 +22,11 @@ std::string asText(const std::vector<Digest>& digests) {
     if (entry == nullptr || *entry != digest.entry)
       text += fmt::format("# {}{}\n", printable(digest.entry), digest.required ? "" : " (not required)");
     entry = &digest.entry;
-    text += fmt::format("  {:10}{}: {}{}{}\n", outcomeOf(digest.status), printable(digest.file),
-                        digest.verdict, digest.change.empty() ? "" : "; time ", digest.change);
+    text += fmt::format("  {:10}{}: {}{}{}{}{}\n", outcomeOf(digest.status), printable(digest.file),
+                        digest.verdict, digest.speed.empty() ? "" : "; ", digest.speed,
+                        digest.change.empty() ? "" : "; time: ", digest.change);
   }
+  if (lacksEarlierTimes) text += "# No slowdown can show: name a baseline in the suite, or give --against.\n";
   // The gravest come last, where a terminal or a job's log ends.
   std::vector<Sighting> sightings = sightingsIn(digests);
   std::ranges::stable_sort(sightings, std::greater{}, &Sighting::level);
@@ -97,7 +99,7 @@ ExitStatus reportCheck(const CheckRequest& request, const Gate& gate, const std:
       target.write(render(target.format, digests));
     } else if (suite.notices.empty() ||
                suite.notices.back().rule != "invalid") {  // That went to standard error.
-      target.write(asText(digests));
+      target.write(asText(digests, !gate.baseline && !gate.revision && !request.updatesBaseline));
     }
   }
   return status;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <pugixml.hpp>
@@ -137,30 +138,41 @@ std::string folded(std::string_view title, std::string_view content) {
   return fmt::format("\n<details><summary>{}</summary>\n{}\n</details>\n", title, content);
 }
 
+std::string outcomeCell(const Digest& digest) {
+  if (digest.status == ExitStatus::Done) return "passed";
+  return digest.required ? fmt::format("**{}**", outcomeOf(digest.status))
+                         : fmt::format("{}, not required", outcomeOf(digest.status));
+}
+
 // All of it stays within the 65,536 characters of a comment on a pull request.
 std::string asMarkdown(const std::vector<Digest>& digests) {
-  const bool hasEntries = std::ranges::any_of(digests, &Digest::isSuite);
-  const bool hasChanges = std::ranges::any_of(digests, [](const Digest& d) { return !d.change.empty(); });
+  using Cells = std::vector<std::string>;
+  const auto isUsed = [&](std::string Digest::*field) {
+    return std::ranges::any_of(digests, [&](const Digest& digest) { return !(digest.*field).empty(); });
+  };
+  const std::array shown{true, isUsed(&Digest::entry), true,
+                         true, isUsed(&Digest::speed), isUsed(&Digest::change)};
+  const auto row = [&](const Cells& cells) {
+    std::string text = "|";
+    for (std::size_t i = 0; i < cells.size(); ++i) text += shown.at(i) ? fmt::format(" {} |", cells[i]) : "";
+    return text + '\n';
+  };
   std::vector<std::string> failing;
   std::vector<std::string> passing;
   std::vector<std::string> accounts;
   for (const Digest& digest : digests) {
     if (digest.isSuite) continue;
-    const bool passed = digest.status == ExitStatus::Done;
-    (passed ? passing : failing)
-        .push_back(fmt::format("| {0} |{1} {2} | {3}{4}{3}{5} |{6}\n", asCode(digest.file),
-                               hasEntries ? fmt::format(" {} |", asCode(digest.entry)) : "", digest.verdict,
-                               passed || !digest.required ? "" : "**", outcomeOf(digest.status),
-                               passed || digest.required ? "" : ", not required",
-                               hasChanges ? fmt::format(" {} |", digest.change) : ""));
+    (digest.status == ExitStatus::Done ? passing : failing)
+        .push_back(row({asCode(digest.file), asCode(digest.entry), digest.verdict, outcomeCell(digest),
+                        digest.speed, digest.change}));
     if (!digest.account.empty()) accounts.push_back(fenced(digest.account));
   }
   std::vector<std::string> notices;
   for (const Sighting& sighting : sightingsIn(digests)) notices.push_back(fenced(sighting.text()));
 
-  const std::string heading =
-      fmt::format("\n| Plan |{} Verdict | Outcome |{}\n|---|---|---|{}{}\n", hasEntries ? " Entry |" : "",
-                  hasChanges ? " Time |" : "", hasEntries ? "---|" : "", hasChanges ? "---|" : "");
+  const std::string heading = '\n' +
+                              row({"Plan", "Entry", "Verdict", "Outcome", "Predicted", "Change of time"}) +
+                              row(Cells(shown.size(), "---"));
   std::string text = fmt::format("## planverify: {}\n\n{}\n", outcomeOf(statusOf(digests)), tally(digests));
   if (!failing.empty()) text += heading + within(10'000, failing, "row");
   text += within(24'000, notices, "notice");

@@ -74,7 +74,19 @@ std::string essenceOf(const plans::Finding& finding) {
   std::string essence = fmt::format("{} {}", nameOf(finding.kind), opsTellAll ? "" : finding.message);
   for (const auto& [site, note] : finding.locations)
     essence += fmt::format("|{} {} {} {}", site.rank, site.block, site.name, factsIn(note));
+  // The proof reports one hang, however many there are.
+  if (finding.kind == Kind::Deadlock)
+    essence += fmt::format("|{} {}", finding.minBytes.value_or(Bytes{}).count, finding.ranks.size());
   return essence;
+}
+
+std::string speedOf(const PlanReport& report) {
+  if (!report.prediction || report.prediction->rows.empty() || report.prediction->scenarios.size() > 1)
+    return "";
+  const auto [small, large] = std::ranges::minmax_element(report.prediction->rows, {}, &TimingRow::asked);
+  return fmt::format("{:.1f} us at {}, busbw {:.1f} GB/s at {}", inMicroseconds(small->timing.time),
+                     toString(small->asked), inGigabytesPerSecond(large->timing.busBandwidth),
+                     toString(large->asked));
 }
 
 Notice noticeOf(const plans::Finding& finding, const PlanReport& report) {
@@ -152,6 +164,7 @@ Digest digestOf(const PlanReport& report) {
     return digest;
   }
   digest.account = describeOutcome(report);
+  digest.speed = speedOf(report);
   for (const plans::Finding& finding : report.findings) digest.notices.push_back(noticeOf(finding, report));
   if (report.proof && !report.proof->undecided.empty()) {
     add("undecided", fmt::format("not proved: {}", fmt::join(report.proof->undecided, "; "))).id = idOf("");

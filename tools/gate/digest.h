@@ -62,6 +62,7 @@ struct Digest {
   std::vector<Notice> notices;
   std::string account;   ///< The sizes, assumptions and times, as printable lines.
   bool isSuite = false;  ///< It holds what concerns no single case.
+  std::string speed;     ///< At the smallest and the largest size.
   std::string change;    ///< Of the times since a baseline, in a few words.
 };
 
