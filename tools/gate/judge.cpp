@@ -54,7 +54,7 @@ std::vector<Bytes> admitted(const Program& program, const std::set<Bytes>& wante
 
 /// A plan that admits none is timed at the ends of its range, or it could slow down unseen.
 std::vector<Bytes> sizesToTime(const Program& program, const std::set<Bytes>& wanted) {
-  const std::vector<Bytes> sizes = admitted(program, wanted);
+  std::vector<Bytes> sizes = admitted(program, wanted);
   if (!sizes.empty()) return sizes;
   const Bytes largest = std::min(program.sizes.max, program.largestAddressable);
   return admitted(
