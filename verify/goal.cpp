@@ -53,7 +53,10 @@ void Outcome::forEachClaim(Rank rank, std::uint32_t parameter, Visit visit) cons
 
   std::uint32_t part = 0;
   for (const Content& content : outputs_[rank]) {
+    const std::uint32_t firstPart = part;
     for (Affine from = content.bytes.from; from < content.bytes.to;) {
+      // One value is right in one part at most. Listing the rest would take the square of the ranks.
+      if (part - firstPart > 16) return;
       const Affine partEnd = base + share * (part + 1);
       Claim claim{content.value, {from, std::min(content.bytes.to, partEnd)}};
       claim.shift = share * (ownShareOfInput ? indexOf(rank) : 0) - share * part - base;

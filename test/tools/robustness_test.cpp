@@ -141,6 +141,16 @@ TEST_F(Limits, OfFilesAreNamed) {
         "limit of 2000000"}});
 }
 
+TEST_F(Limits, TheMostRanksAreDecided) {
+  prepare(R"({
+    head -1 ring.xml | sed 's/"4"/"65536"/g'
+    printf '<gpu id="%d" i_chunks="1" o_chunks="65536" s_chunks="0"/>\n' {0..65535}
+    echo '</algo>'; } >idle.xml)");
+  const Outcome outcome = run("ulimit -t 100; planverify verify idle.xml --runtime ideal");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("error[wrong-result]"));
+}
+
 TEST_F(Limits, OfOptionsAreNamed) {
   expectRefusals({{"planverify sim ring.xml --bytes 257G", "256 GiB"},
                   {"planverify sim ring.xml --nodes 65537", "to 65536"},
