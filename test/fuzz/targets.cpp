@@ -11,6 +11,7 @@
 #include "plans/gen/generate.h"
 #include "test/oracle/random_case.h"
 #include "test/sketch.h"
+#include "tools/gate/suite.h"
 
 namespace planverify::fuzz {
 namespace {
@@ -183,6 +184,47 @@ void runValues(std::string_view input, Dice& dice) {
   planverify(command);
 }
 
+Words gateSeeds(const Words& literals) {
+  Words seeds{
+      R"({"schema": 1, "planverify": "0.2.0", "times_us": {"a.json": {"h200": {"1024": 5.6, "1M": 40}}}})",
+      "schema: 1\naccept:\n- {plan: a.json, kind: race, id: 0123abcd, count: 2, reason: known}\n"};
+  for (const std::string& text : literals) {
+    for (const char* key : {"matrix:", "budgets:", "replay:", "rules:", "accept:", "runtime:", "mapping:"}) {
+      if (mentions(text, key))
+        seeds.push_back(
+            "schema: 1\nplans: ['**/*.json', '!a/[b-c]?']\nsizes: 1K:1M\ntopology: [h200, b200]\n" + text);
+    }
+  }
+  return seeds;
+}
+
+/// Only the readers, since a suite names files to open and plans to replay. Any refusal must have a line.
+void runGate(std::string_view input, Dice& /*dice*/) {
+  const auto ifRead = [&](auto parse, auto use) {
+    std::optional<decltype(parse(input))> read;
+    try {
+      read = parse(input);
+    } catch (const models::LineError&) {
+      return;
+    }
+    use(*read);
+  };
+  ifRead(tools::parseSuite,
+         [](const tools::Suite& suite) { (void)selects(suite.matrix.at(0).plans, "a/bc/d.json"); });
+  ifRead(tools::parseAccepted, [](const auto& /*accepted*/) {});
+  ifRead(tools::parseBaseline, [](tools::Baseline baseline) {
+    // YAML allows a key 1,024 characters.
+    std::erase_if(baseline.records, [](const auto& record) {
+      return record.first.first.size() + record.first.second.size() > 500;
+    });
+    const tools::Baseline again = tools::parseBaseline(writeBaseline(baseline));
+    const auto isSame = [](const auto& a, const auto& b) {
+      return a.first == b.first && a.second.times == b.second.times;
+    };
+    if (!std::ranges::equal(baseline.records, again.records, isSame)) std::abort();
+  });
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
@@ -193,6 +235,7 @@ std::span<const Target> targets() {
       Target{"import", importSeeds, runImport},
       Target{"log", logSeeds, runLog},
       Target{"values", valueSeeds, runValues},
+      Target{"gate", gateSeeds, runGate},
   };
   return kTargets;
 }

@@ -270,7 +270,7 @@ std::vector<AcceptedFinding> readAccepted(const Entry& list) {
 }
 
 Times readTimes(const Entry& entry) {
-  constexpr double kLongest = 1e12;
+  constexpr double kLongest = 1e11;  // Over the day at which the simulator stops.
   Times times;
   for (const Entry& time : entry.childrenOf(Type::Map)) {
     const double microseconds = models::toNumber<double>(time.text()).value_or(0);
