@@ -6,7 +6,11 @@ target_link_libraries(planverify_hwexec PUBLIC planverify::plans PRIVATE Threads
 # Nothing in these is timed.
 set_source_files_properties(modules.cpp probes.cpp replay.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-# The rest are modules beside the program, which loads one only when it is asked for.
+# The rest are modules, of which the program loads one only when it is asked for. They lie beside it in the build
+# folder, and in a folder of their own once installed. The target's FILES property lists them.
+cmake_path(ABSOLUTE_PATH PLANVERIFY_MODULE_FOLDER BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE installed)
+cmake_path(RELATIVE_PATH installed BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR})
+set_source_files_properties(modules.cpp PROPERTIES COMPILE_DEFINITIONS PLANVERIFY_INSTALLED_MODULES="${installed}")
 option(PLANVERIFY_CUDA "Build the CUDA backend if the toolkit is found" ON)
 option(PLANVERIFY_HIP "Build the HIP backend if hipcc is found" ON)
 option(PLANVERIFY_MPI "Build support for mpirun if MPI is found" ON)
@@ -23,6 +27,7 @@ function(planverify_gpu_module name)
             ${CMAKE_CURRENT_SOURCE_DIR}/gpu_backend.cu)
   add_custom_target(planverify_${name} DEPENDS ${module})
   add_dependencies(planverify_modules planverify_${name})
+  set_property(TARGET planverify_modules APPEND PROPERTY FILES ${module})
 endfunction()
 
 if(PLANVERIFY_CUDA)
@@ -62,4 +67,5 @@ if(PLANVERIFY_MPI AND MPI_CXX_FOUND)
   set_target_properties(planverify_mpi PROPERTIES
     PREFIX "" OUTPUT_NAME planverify-mpi LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_dependencies(planverify_modules planverify_mpi)
+  set_property(TARGET planverify_modules APPEND PROPERTY FILES $<TARGET_FILE:planverify_mpi>)
 endif()

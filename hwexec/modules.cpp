@@ -10,16 +10,22 @@
 namespace planverify::hwexec {
 namespace {
 
+std::filesystem::path findModule(std::string_view name) {
+  const std::filesystem::path beside = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::filesystem::path installed = (beside / PLANVERIFY_INSTALLED_MODULES).lexically_normal();
+  const std::string file = fmt::format("planverify-{}.so", name);
+  for (const std::filesystem::path& folder : {beside, installed}) {
+    if (std::filesystem::exists(folder / file)) return folder / file;
+  }
+  throw Refusal(fmt::format(
+      "this build has no {} support: {} is in neither {} nor {}; docs/replay.md says what it needs", name,
+      file, beside.native(), installed.native()));
+}
+
 // Modules stay loaded: their libraries leave threads and exit handlers behind.
 template <class Product>
 std::unique_ptr<Product> makeFromModule(std::string_view name, const char* factory, int visibility) {
-  const std::filesystem::path file =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path() / fmt::format("planverify-{}.so", name);
-  if (!std::filesystem::exists(file)) {
-    throw Refusal(
-        fmt::format("this build has no {} support: {} is missing; docs/replay.md says what it needs", name,
-                    file.native()));
-  }
+  const std::filesystem::path file = findModule(name);
   void* const module = dlopen(file.c_str(), RTLD_NOW | visibility);
   void* const symbol = module == nullptr ? nullptr : dlsym(module, factory);
   if (symbol == nullptr) throw Refusal(fmt::format("cannot load {} support: {}", name, dlerror()));

@@ -1,6 +1,6 @@
 find_package(ZLIB REQUIRED)
 planverify_library(units text.cpp text_file.cpp units.cpp)
-target_link_libraries(planverify_units PRIVATE Boost::headers ZLIB::ZLIB)
+target_link_libraries(planverify_units PRIVATE ${PLANVERIFY_BOOST} ZLIB::ZLIB)
 
 # Each file in presets/ becomes a string in the binary, under the file's name.
 file(GLOB preset_files CONFIGURE_DEPENDS presets/*.json)
@@ -19,4 +19,4 @@ planverify_library(models cluster.cpp document.cpp fabric.cpp layout.cpp load.cp
                    import/import.cpp import/nccl_xml.cpp import/simulators.cpp import/smi.cpp)
 target_include_directories(planverify_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(planverify_models PUBLIC planverify::units
-                                        PRIVATE Boost::headers nlohmann_json::nlohmann_json pugixml::pugixml yaml-cpp)
+                                        PRIVATE ${PLANVERIFY_BOOST} ${PLANVERIFY_JSON} pugixml::pugixml yaml-cpp)

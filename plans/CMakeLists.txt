@@ -9,6 +9,6 @@ planverify_library(plans
   mscclpp/read_first_generation.cpp mscclpp/read_second_generation.cpp)
 target_link_libraries(planverify_plans
   PUBLIC planverify::units
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json pugixml::pugixml simdjson::simdjson)
+  PRIVATE ${PLANVERIFY_BOOST} ${PLANVERIFY_JSON} pugixml::pugixml simdjson::simdjson)
 
 add_subdirectory(gen)

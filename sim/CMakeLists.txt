@@ -1,10 +1,10 @@
-pkg_check_modules(SYSTEMC REQUIRED IMPORTED_TARGET GLOBAL systemc)
-pkg_check_modules(CMINPACK REQUIRED IMPORTED_TARGET GLOBAL cminpack)
+pkg_check_modules(PLANVERIFY_SYSTEMC REQUIRED IMPORTED_TARGET GLOBAL systemc)
+pkg_check_modules(PLANVERIFY_CMINPACK REQUIRED IMPORTED_TARGET GLOBAL cminpack)
 
 planverify_library(sim calibration.cpp census.cpp clock.cpp flow_network.cpp launch.cpp measurements.cpp
                    packet_board.cpp paths.cpp proxies.cpp recorder.cpp
                    script.cpp signals.cpp simulate.cpp steady_state.cpp)
 target_link_libraries(planverify_sim PUBLIC planverify::models planverify::plans
-                                     PRIVATE Boost::headers PkgConfig::CMINPACK PkgConfig::SYSTEMC)
+                                     PRIVATE ${PLANVERIFY_BOOST} PkgConfig::PLANVERIFY_CMINPACK PkgConfig::PLANVERIFY_SYSTEMC)
 # Debian builds SystemC as C++17, and the library refuses to link with code that declares another standard.
 set_source_files_properties(clock.cpp PROPERTIES COMPILE_DEFINITIONS SC_CPLUSPLUS=201703L)

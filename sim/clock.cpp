@@ -8,8 +8,9 @@
 #include <systemc>
 #include <utility>
 
-/// libsystemc's own main() refers to this. Programs define main() themselves, so it never runs.
-int sc_main(int /*argc*/, char* /*argv*/[]) { return EXIT_FAILURE; }
+/// libsystemc's own main() refers to this. Programs define main() themselves, so it never runs. It is weak
+/// for those that link this library and have their own.
+[[gnu::weak]] int sc_main(int /*argc*/, char* /*argv*/[]) { return EXIT_FAILURE; }
 
 namespace planverify::sim {
 namespace {

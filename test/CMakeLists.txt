@@ -26,3 +26,9 @@ add_subdirectory(oracle)
 add_subdirectory(plans)
 add_subdirectory(tools)
 add_subdirectory(verify)
+
+# A program that links sanitized libraries needs the sanitizers too.
+if(PROJECT_IS_TOP_LEVEL AND PLANVERIFY_INSTALL AND NOT PLANVERIFY_SANITIZE)
+  add_test(NAME Install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_BINARY_DIR})
+  set_tests_properties(Install PROPERTIES TIMEOUT 300)
+endif()

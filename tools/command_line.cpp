@@ -11,7 +11,9 @@
 #include "models/presets.h"
 #include "tools/explain.h"
 #include "tools/gate/check.h"
+#include "tools/manual_commands.h"
 #include "tools/option_values.h"
+#include "tools/page/page.h"
 
 namespace planverify::tools {
 namespace {
@@ -85,6 +87,7 @@ void addPlanOptions(CLI::App& command, std::string_view machinePurpose, PlanRequ
       [&](const std::string& typed) { examination.lowering.collective = parseCollective(typed); });
   addMachineOptions(command, "--topology", machinePurpose, examination.machine);
   addReportOptions(command, request.format, request.reportFiles);
+  addOptions(command, {pageOption(request.page)});
 }
 
 void addKinds(CLI::App& command, const std::string& name, const std::string& help,
@@ -240,6 +243,7 @@ class CommandLine {
     addCalibrateCommand();
     addGenerateCommand();
     addExplainCommand();
+    addManualCommands(app_, std::bind_front(&CommandLine::addCommand, this), request_);
   }
 
   Request parse(int argc, const char* const* argv) {
@@ -302,6 +306,7 @@ class CommandLine {
     addOptions(check, optionsOf(check_));
     check.get_option("--entry")->take_all();
     addReportOptions(check, check_.format, check_.reportFiles);
+    addOptions(check, {pageOption(check_.page)});
     check.callback([this] { request_ = check_; });
   }
 

@@ -7,6 +7,7 @@
 #include "tools/gate/ci_formats.h"
 #include "tools/json_report.h"
 #include "tools/output.h"
+#include "tools/page/page.h"
 #include "tools/progress.h"
 #include "tools/replay.h"
 #include "tools/text_report.h"
@@ -53,6 +54,7 @@ ExitStatus run(const PlanRequest& request) {
   return reportEach(files.size(), request, [&](std::size_t i) {
     Examination examination = request.examination;
     if (examination.timing) examination.timing->compares = files.size() > 1;
+    if (request.page) examination.plansOnPage = files.size();
     if (files.size() > 1 && examination.proof && examination.proof->obligationFolder) {
       // Names of obligations repeat between plans, and names of plans between folders.
       *examination.proof->obligationFolder /=
@@ -67,6 +69,7 @@ ExitStatus reportEach(std::size_t count, const PlanRequest& request,
   std::vector<std::unique_ptr<Reporter>> reporters;
   reporters.push_back(reporterFor({request.format}));
   for (const ReportTarget& target : request.reportFiles) reporters.push_back(reporterFor(target));
+  if (request.page) reporters.push_back(std::make_unique<Page>(*request.page, count));
   ExitStatus status = ExitStatus::Done;
   Progress progress(count, "plans");
   for (std::size_t i = 0; i < count; ++i, progress.advance()) {

@@ -9,6 +9,7 @@
 #include "plans/msccl/load_checks.h"
 #include "plans/read.h"
 #include "tools/output.h"
+#include "tools/page/page.h"
 #include "tools/progress.h"
 #include "tools/sweep.h"
 
@@ -104,6 +105,7 @@ PlanReport examinePlan(const std::string& path, const Examination& examination, 
     addPredictions(program, examination, report);
   }
   if (sequel) sequel(plan, program, report);
+  if (examination.plansOnPage > 0) report.pictures = drawPictures(program, examination, report);
   return report;
 }
 

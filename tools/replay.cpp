@@ -312,14 +312,16 @@ class PlanReplay {
   bool isProved_ = false;
 };
 
-PlanReport replayFile(const PlanFile& file, const ReplayRequest& request, Bench& bench) {
+PlanReport replayFile(const PlanFile& file, std::size_t plans, const ReplayRequest& request, Bench& bench) {
   bool wasRead = false;
-  PlanReport report = examine(file, {.lowering = request.plans.examination.lowering},
-                              [&](const plans::Plan& plan, const plans::Program& program, PlanReport& begun) {
-                                wasRead = true;
-                                together(bench.cluster, [] {});
-                                PlanReplay(request, bench, program, begun).run(plan);
-                              });
+  const Examination reading{.lowering = request.plans.examination.lowering,
+                            .plansOnPage = request.plans.page && bench.leads() ? plans : 0};
+  PlanReport report =
+      examine(file, reading, [&](const plans::Plan& plan, const plans::Program& program, PlanReport& begun) {
+        wasRead = true;
+        together(bench.cluster, [] {});
+        PlanReplay(request, bench, program, begun).run(plan);
+      });
   // This meets the call above in the processes that could read the file.
   if (!wasRead) bench.cluster.exchange(report.invalid->message);
   return report;
@@ -331,7 +333,7 @@ ExitStatus replayAll(const ReplayRequest& request, hwexec::Cluster& cluster) {
   const std::vector<std::string> counts = cluster.exchange(fmt::to_string(files.size()));
   if (std::ranges::count(counts, counts.front()) != std::ssize(counts))
     throw hwexec::Refusal("the processes find different plans in these folders");
-  const auto replayOne = [&](std::size_t i) { return replayFile(files[i], request, bench); };
+  const auto replayOne = [&](std::size_t i) { return replayFile(files[i], files.size(), request, bench); };
   if (bench.leads()) return reportEach(files.size(), request.plans, replayOne);
   for (std::size_t i = 0; i < files.size(); ++i) replayOne(i);
   return ExitStatus::Done;
@@ -353,7 +355,7 @@ ExitStatus run(const ReplayRequest& request) {
 
 PlanReport replayAlone(const PlanFile& file, const ReplayRequest& request) {
   Bench bench(request, hwexec::soloCluster());
-  return replayFile(file, request, bench);
+  return replayFile(file, 1, request, bench);
 }
 
 ExitStatus run(const MeasureRequest& request) {

@@ -76,6 +76,7 @@ struct PlanReport {
   std::vector<plans::Finding> findings;
   std::optional<Prediction> prediction;
   std::shared_ptr<const ReplayReport> replay;
+  std::string pictures;             ///< For the HTML page, as JSON.
   std::set<plans::Kind> tolerated;  ///< Errors of these kinds do not fail the run.
 
   /// The proof's, unless another error was found. None if the plan was only timed and met no fault.

@@ -58,11 +58,13 @@ struct Examination {
   MachineChoice machine;
   std::optional<ProofRequest> proof;
   std::optional<TimingRequest> timing;
+  std::size_t plansOnPage = 0;  ///< How many share the HTML page; 0 without one.
 };
 
 struct PlanRequest {
   std::vector<std::string> paths;
   Examination examination;
+  std::optional<std::filesystem::path> page;
   ReportFormat format = ReportFormat::Text;
   std::vector<ReportTarget> reportFiles;
 };
@@ -87,6 +89,7 @@ struct CheckRequest {
   std::optional<double> threshold;
   std::set<std::string> entries;  ///< Empty for all.
   std::optional<std::size_t> jobs;
+  std::optional<std::filesystem::path> page;
   ReportFormat format = ReportFormat::Text;
   std::vector<ReportTarget> reportFiles;
 };

@@ -11,7 +11,11 @@ packages() {
         libsimdjson-dev libsystemc-dev libyaml-cpp-dev libz3-dev nlohmann-json3-dev
       echo libcereal-dev libcminpack-dev zlib1g-dev
       ;;
-    tests) echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 cmark-gfm git python3-jsonschema python3-yaml ;;
+    tests)
+      echo libgmock-dev libgtest-dev libsimgrid-dev libxml2-utils xz-utils z3 cmark-gfm
+      echo dpkg-dev file fish git groff-base python3-jsonschema python3-yaml zsh
+      ;;
+    browser) echo chromium chromium-driver python3-selenium ;; # Optional: the test of the HTML report.
     benchmarks) echo jq libxml2-utils time ;;
     replay) echo hipcc libamdhip64-dev libopenmpi-dev openmpi-bin ;; # Optional: the HIP backend, and mpirun.
     fuzzing) echo clang libclang-rt-dev ;;

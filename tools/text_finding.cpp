@@ -35,34 +35,6 @@ std::string placeOf(const plans::Site& site, plans::Format format) {
   return place;
 }
 
-// `0-3, 8, 10 and 120 more`
-std::string listRanks(const std::vector<Rank>& ranks) {
-  std::vector<std::string> runs;
-  std::size_t next = 0;
-  while (next < ranks.size() && runs.size() < kRankRuns) {
-    const std::uint32_t first = indexOf(ranks[next++]);
-    std::uint32_t last = first;
-    for (; next < ranks.size() && indexOf(ranks[next]) == last + 1; ++next) ++last;
-    runs.push_back(first == last ? fmt::to_string(first) : fmt::format("{}-{}", first, last));
-  }
-  return fmt::format("{}{}", fmt::join(runs, ", "),
-                     next < ranks.size() ? fmt::format(" and {} more", ranks.size() - next) : "");
-}
-
-std::string describeSighting(const plans::Finding& finding) {
-  std::vector<std::string> parts;
-  if (!finding.seen.empty()) parts.push_back(finding.seen);
-  if (finding.minBytes) parts.push_back("smallest size " + toString(*finding.minBytes));
-  if (finding.ranks.size() > 1) {
-    const bool oncePerRank = finding.occurrences <= finding.ranks.size();
-    parts.push_back(fmt::format("the same on ranks {}{}", listRanks(finding.ranks),
-                                oncePerRank ? "" : fmt::format(", {} times in all", finding.occurrences)));
-  } else if (finding.occurrences > 1) {
-    parts.push_back(fmt::format("{} times in all", finding.occurrences));
-  }
-  return fmt::format("{}", fmt::join(parts, "; "));
-}
-
 class Diagnostic {
  public:
   Diagnostic(const plans::Finding& finding, const PlanReport& report) : finding_(finding), report_(report) {
@@ -127,6 +99,33 @@ class Diagnostic {
 };
 
 }  // namespace
+
+std::string listRanks(const std::vector<Rank>& ranks) {
+  std::vector<std::string> runs;
+  std::size_t next = 0;
+  while (next < ranks.size() && runs.size() < kRankRuns) {
+    const std::uint32_t first = indexOf(ranks[next++]);
+    std::uint32_t last = first;
+    for (; next < ranks.size() && indexOf(ranks[next]) == last + 1; ++next) ++last;
+    runs.push_back(first == last ? fmt::to_string(first) : fmt::format("{}-{}", first, last));
+  }
+  return fmt::format("{}{}", fmt::join(runs, ", "),
+                     next < ranks.size() ? fmt::format(" and {} more", ranks.size() - next) : "");
+}
+
+std::string describeSighting(const plans::Finding& finding) {
+  std::vector<std::string> parts;
+  if (!finding.seen.empty()) parts.push_back(finding.seen);
+  if (finding.minBytes) parts.push_back("smallest size " + toString(*finding.minBytes));
+  if (finding.ranks.size() > 1) {
+    const bool oncePerRank = finding.occurrences <= finding.ranks.size();
+    parts.push_back(fmt::format("the same on ranks {}{}", listRanks(finding.ranks),
+                                oncePerRank ? "" : fmt::format(", {} times in all", finding.occurrences)));
+  } else if (finding.occurrences > 1) {
+    parts.push_back(fmt::format("{} times in all", finding.occurrences));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
 
 std::string describeFinding(const plans::Finding& finding, const PlanReport& report) {
   return Diagnostic(finding, report).text();

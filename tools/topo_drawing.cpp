@@ -21,13 +21,6 @@ using models::Part;
 using models::PartId;
 using models::PartKind;
 
-std::string labelOf(const Cluster::Link& link) {
-  if (link.nominal == models::kUnlimited) return "no limit";
-  const double each = inGigabytesPerSecond(link.nominal) / static_cast<double>(link.count);
-  return fmt::format("{}{:.5g} GB/s, {}", link.count > 1 ? fmt::format("{} x ", link.count) : "", each,
-                     toString(link.latency));
-}
-
 std::string rangeOf(std::uint32_t first, std::uint32_t last) {
   return first == last ? std::to_string(first) : fmt::format("{}..{}", first, last);
 }
@@ -154,24 +147,15 @@ struct Point {
   double y = 0;
 };
 
-/// One row for each kind of part, from the network down to the devices' switch.
 std::map<PartId, Point> placeInRows(const Cluster& cluster, Point& size) {
   constexpr std::size_t kMostDevices = 32;
-  constexpr std::size_t kMostInRow = 80;
   constexpr Point kStep{72, 90};
   const std::uint32_t lastNode =
       cluster.members[cluster.devices[std::min(cluster.devices.size(), kMostDevices) - 1]].part.node;
-  std::vector<std::vector<PartId>> rows;
-  for (const PartKind kind : {PartKind::Spine, PartKind::Leaf, PartKind::Net, PartKind::Cpu, PartKind::Nic,
-                              PartKind::Pcie, PartKind::Device, PartKind::Switch}) {
-    std::vector<PartId> row;
-    for (std::size_t i = 0; i < cluster.members.size() && row.size() < kMostInRow; ++i) {
-      const Part part = cluster.members[idAt<PartId>(i)].part;
-      if (part.kind == kind && part.node <= lastNode) row.push_back(idAt<PartId>(i));
-    }
+  const auto rows =
+      partsInRows(cluster, [&](PartId id) { return cluster.members[id].part.node <= lastNode; });
+  for (const std::vector<PartId>& row : rows)
     size.x = std::max(size.x, kStep.x * static_cast<double>(std::max<std::size_t>(row.size(), 8)));
-    if (!row.empty()) rows.push_back(row);
-  }
   std::map<PartId, Point> places;
   for (const std::vector<PartId>& row : rows) {
     size.y += kStep.y;
@@ -195,6 +179,29 @@ pugi::xml_node addElement(pugi::xml_node parent, const char* name,
 std::string pixels(double length) { return fmt::format("{:.1f}", length); }
 
 }  // namespace
+
+std::string labelOf(const Cluster::Link& link) {
+  if (link.nominal == models::kUnlimited) return "no limit";
+  const double each = inGigabytesPerSecond(link.nominal) / static_cast<double>(link.count);
+  return fmt::format("{}{:.5g} GB/s, {}", link.count > 1 ? fmt::format("{} x ", link.count) : "", each,
+                     toString(link.latency));
+}
+
+std::vector<std::vector<PartId>> partsInRows(const Cluster& cluster,
+                                             const std::function<bool(PartId)>& isWanted) {
+  constexpr std::size_t kMostInRow = 80;
+  std::vector<std::vector<PartId>> rows;
+  for (const PartKind kind : {PartKind::Spine, PartKind::Leaf, PartKind::Net, PartKind::Cpu, PartKind::Nic,
+                              PartKind::Pcie, PartKind::Device, PartKind::Switch}) {
+    std::vector<PartId> row;
+    for (std::size_t i = 0; i < cluster.members.size() && row.size() < kMostInRow; ++i) {
+      const auto id = idAt<PartId>(i);
+      if (cluster.members[id].part.kind == kind && isWanted(id)) row.push_back(id);
+    }
+    if (!row.empty()) rows.push_back(row);
+  }
+  return rows;
+}
 
 std::string drawAsText(const Cluster& cluster) {
   constexpr std::uint32_t kWidestMatrix = 16;

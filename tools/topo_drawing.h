@@ -1,11 +1,20 @@
 // tools/topo_drawing.h: draws a machine.
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "models/topology.h"
 
 namespace planverify::tools {
+
+/// `2 x 50 GB/s, 1 us`
+[[nodiscard]] std::string labelOf(const models::Cluster::Link& link);
+
+/// One row for each kind of part, from the network down to the devices' switch. A long row is cut short.
+[[nodiscard]] std::vector<std::vector<models::PartId>> partsInRows(
+    const models::Cluster& cluster, const std::function<bool(models::PartId)>& isWanted);
 
 /// The first node and the network, as trees and a matrix in text.
 [[nodiscard]] std::string drawAsText(const models::Cluster& cluster);

@@ -1,8 +1,8 @@
-pkg_check_modules(Z3 REQUIRED IMPORTED_TARGET z3)
+pkg_check_modules(PLANVERIFY_Z3 REQUIRED IMPORTED_TARGET z3)
 
 planverify_library(verify
   admitted_sizes.cpp affine.cpp all_schedules.cpp all_sizes.cpp counters.cpp demands.cpp execution.cpp
   explain_conflict.cpp explain_deadlock.cpp explain_result.cpp goal.cpp lineage.cpp machine_checks.cpp memory.cpp
   moves.cpp ordering.cpp packet_knowledge.cpp pipelines.cpp prove.cpp signals.cpp terms.cpp wording.cpp
   smt/schedules.cpp smt/solver.cpp)
-target_link_libraries(planverify_verify PUBLIC planverify::plans PRIVATE Boost::headers PkgConfig::Z3)
+target_link_libraries(planverify_verify PUBLIC planverify::plans PRIVATE ${PLANVERIFY_BOOST} PkgConfig::PLANVERIFY_Z3)

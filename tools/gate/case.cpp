@@ -76,7 +76,7 @@ void serialize(Archive& archive, tools::PlanReport& report) {
   std::optional<tools::ReplayReport> replay;
   if (report.replay) replay = *report.replay;
   archive(report.file, report.invalid, subject.format, subject.runtime, subject.collective, subject.ranks,
-          report.acceptances, report.proof, report.findings, report.prediction, replay);
+          report.acceptances, report.proof, report.findings, report.prediction, replay, report.pictures);
   if (replay && !report.replay)
     report.replay = std::make_shared<const tools::ReplayReport>(std::move(*replay));
 }

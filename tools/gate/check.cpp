@@ -221,6 +221,7 @@ class Check {
     // The largest go first, so that no core is left alone with one at the end.
     std::vector<std::pair<std::uintmax_t, std::string>> queue;
     for (const auto& [plan, entries] : entriesByPlan_) {
+      if (request_.page) gate_.casesOnPage += entries.size();
       std::error_code unreadable;
       queue.emplace_back(fs::file_size(gate_.folder / plan, unreadable), plan);
     }

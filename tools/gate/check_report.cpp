@@ -9,6 +9,7 @@
 #include "tools/json_document.h"
 #include "tools/json_report.h"
 #include "tools/output.h"
+#include "tools/page/page.h"
 #include "tools/replay_report.h"
 
 namespace planverify::tools {
@@ -78,6 +79,20 @@ Json asJson(const Gate& gate, const Case& each) {
   return json;
 }
 
+/// The JSON report, and the notices' details.
+void writePage(const std::filesystem::path& file, const Gate& gate, const std::vector<Case>& cases,
+               const Digest& suite, ExitStatus status) {
+  const auto detailed = [](Json json, const Digest& digest) {
+    for (std::size_t i = 0; i < digest.notices.size(); ++i)
+      json["notices"][i]["details"] = digest.notices[i].details;
+    return json;
+  };
+  Page page(file, cases.size());
+  for (const Case& each : cases) page.add(wholeReport(gate, each), detailed(asJson(gate, each), each.digest));
+  page.finish(detailed(
+      {{"suite", suite.file}, {"outcome", outcomeOf(status)}, {"notices", asJson(suite.notices)}}, suite));
+}
+
 }  // namespace
 
 ExitStatus reportCheck(const CheckRequest& request, const Gate& gate, const std::vector<Case>& cases,
@@ -102,6 +117,7 @@ ExitStatus reportCheck(const CheckRequest& request, const Gate& gate, const std:
       target.write(asText(digests, !gate.baseline && !gate.revision && !request.updatesBaseline));
     }
   }
+  if (request.page) writePage(*request.page, gate, cases, suite, status);
   return status;
 }
 

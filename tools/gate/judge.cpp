@@ -10,6 +10,7 @@
 #include "plans/side_by_side.h"
 #include "tools/examine.h"
 #include "tools/gate/weigh.h"
+#include "tools/page/page.h"
 #include "tools/replay.h"
 #include "tools/replay_report.h"
 #include "tools/sweep.h"
@@ -165,6 +166,12 @@ class Judge {
     scales.weighBudgets();
     if (gate_.baseline) scales.weighBaseline();
     if (gate_.revision) weighRevision(entry, wanted, scales);
+    if (gate_.casesOnPage > 0) {
+      Examination examination = entry.examination;
+      examination.plansOnPage = gate_.casesOnPage;
+      const bool fails = std::ranges::any_of(result.digest.notices, &Notice::fails);
+      result.report.pictures = drawPictures(program, examination, result.report, fails);
+    }
     return result;
   }
 

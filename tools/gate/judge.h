@@ -14,6 +14,7 @@ struct Gate {
   std::filesystem::path folder;
   std::optional<Baseline> baseline;  ///< At most one of these two.
   std::optional<Revision> revision;
+  std::size_t casesOnPage = 0;  ///< 0 without an HTML page.
 
   /// From the working directory, for a path from the suite's folder.
   [[nodiscard]] std::string pathOf(const std::string& path) const;
