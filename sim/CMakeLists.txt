@@ -3,7 +3,7 @@ pkg_check_modules(PLANVERIFY_CMINPACK REQUIRED IMPORTED_TARGET GLOBAL cminpack)
 
 planverify_library(sim calibration.cpp census.cpp clock.cpp flow_network.cpp launch.cpp measurements.cpp
                    packet_board.cpp paths.cpp proxies.cpp recorder.cpp
-                   script.cpp signals.cpp simulate.cpp steady_state.cpp)
+                   script.cpp signals.cpp simulate.cpp steady_state.cpp symmetry.cpp)
 target_link_libraries(planverify_sim PUBLIC planverify::models planverify::plans
                                      PRIVATE ${PLANVERIFY_BOOST} PkgConfig::PLANVERIFY_CMINPACK PkgConfig::PLANVERIFY_SYSTEMC)
 # Debian builds SystemC as C++17, and the library refuses to link with code that declares another standard.

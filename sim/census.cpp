@@ -19,13 +19,12 @@ class CensusTaker {
  public:
   CensusTaker(const Script& script, Bytes size)
       : script_(script),
-        program_(script.program),
-        extents_(program_, size),
+        extents_(script.program, size),
         pathBytes_(script.paths.size()),
         surplus_(script.gauges.size()) {}
 
   Census take() {
-    for (const plans::Block& block : program_.blocks) countBlock(block);
+    for (const Actor& block : script_.blocks) countBlock(block);
     Table<models::ResourceId, double>& busySeconds = census_.busySeconds;
     busySeconds.resize(script_.capacities.size());
     for (std::size_t i = 0; i < pathBytes_.size(); ++i) {
@@ -42,27 +41,27 @@ class CensusTaker {
   }
 
  private:
-  void countBlock(const plans::Block& block) {
+  void countBlock(const Actor& block) {
     double busySeconds = 0;
     std::int64_t trips = 1;
     std::size_t bodyEnd = 0;
-    for (std::size_t i = block.firstPrimitive; i < block.firstPrimitive + block.primitiveCount; ++i) {
+    for (std::size_t i = block.firstStep; i < block.endStep; ++i) {
       if (i == bodyEnd) trips = 1;
       const Step& step = script_.steps[i];
-      const auto& action = program_.primitives[i].action;
       const double runs = static_cast<double>(trips) * static_cast<double>(extents_.tileCount());
       if (step.verb == Verb::Post) surplus_[step.gauge] += runs;
       if (step.verb == Verb::Wait) surplus_[step.gauge] -= runs;
-      if (const auto* repeat = std::get_if<plans::Repeat>(&action)) {
-        trips = extents_.trips(repeat->trips);
-        bodyEnd = i + 1 + repeat->length;
-      } else if (const auto* move = std::get_if<plans::Move>(&action)) {
-        const Traffic traffic = trafficOf(move->length, trips);
+      if (step.verb == Verb::Repeat) {
+        trips = extents_.trips(step.amount);
+        bodyEnd = i + 1 + step.count;
+      } else if (step.verb == Verb::Move) {
+        const Traffic traffic = trafficOf(step.amount, trips);
         countMove(step, traffic);
-        if (!step.viaPort) busySeconds += traffic.bytes / script_.paths[step.path].limit.bytesPerSecond;
+        if (step.lane == LaneId::None)
+          busySeconds += traffic.bytes / script_.paths[step.path].limit.bytesPerSecond;
       }
     }
-    noteBusy(idAt<plans::BlockId>(&block - program_.blocks.data()), busySeconds);
+    noteBusy(block.block, busySeconds);
   }
 
   /// Of those that differ only by rounding, the first is named.
@@ -117,18 +116,20 @@ class CensusTaker {
     const auto isShort = [&](GaugeId gauge) {
       return surplus_[gauge] + static_cast<double>(script_.gauges[gauge].initial) < 0;
     };
-    for (std::size_t i = 0; i < script_.steps.size(); ++i) {
-      const Step& step = script_.steps[i];
-      if ((step.verb == Verb::Wait && surplus_[step.gauge] < 0 && isShort(step.gauge)) ||
-          (step.in != kNoFifo && isShort(script_.connections[step.in].landed)) ||
-          (step.out != kNoFifo && isShort(script_.connections[step.out].room))) {
-        census_.starved.push_back(program_.primitives[i].op);
+    if (std::ranges::none_of(surplus_, [](double surplus) { return surplus < 0; })) return;
+    for (const Actor& block : script_.blocks) {
+      for (std::size_t i = block.firstStep; i < block.endStep; ++i) {
+        const Step& step = script_.steps[i];
+        if ((step.verb == Verb::Wait && surplus_[step.gauge] < 0 && isShort(step.gauge)) ||
+            (step.in != kNoFifo && isShort(script_.connections[step.in].landed)) ||
+            (step.out != kNoFifo && isShort(script_.connections[step.out].room))) {
+          census_.starved.push_back(script_.primitiveOf(block, i).op);
+        }
       }
     }
   }
 
   const Script& script_;
-  const plans::Program& program_;
   Extents extents_;
   Table<PathId, double> pathBytes_;
   Table<GaugeId, double> surplus_;  ///< What is given, less what is taken.

@@ -1,6 +1,7 @@
 #include "sim/flow_network.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -12,23 +13,25 @@ constexpr double kRounding = 1 + 1e-9;
 /// Flows that end within this many ticks end together, so that rounding does not split an instant.
 constexpr double kSameInstant = 2;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// Left out of a solve, a resource this full would often be overloaded by it, and need a second one.
+constexpr double kNearlyFull = 0.7;
 
-constexpr std::int64_t kFreeVisits = 200'000;
-constexpr std::int64_t kVisitsPerFlow = 16;
-constexpr double kBatchShare = 0.006;
-/// Releasing a resource that is nearly full would only have it overloaded again.
-constexpr double kReleaseShare = 0.7;
+constexpr std::int64_t kFreeVisits = 20'000;
+constexpr std::int64_t kVisitsPerFlow = 4;
+/// Rates are held for a share of the quickest flow's time, and while they are off by no more than a share.
+constexpr double kHeldSharePerFlow = 0.0004;
+constexpr double kLeastHeldShare = 0.005;
+constexpr double kMostHeldShare = 0.025;
+constexpr double kHeldShareOfRate = 0.05;
+
+double ticksOf(Duration time) { return static_cast<double>(time.count()); }
 
 }  // namespace
-
-bool FlowNetwork::Resource::isOverloaded() const { return load > capacity * kRounding; }
-bool FlowNetwork::Resource::isSlack() const { return load < capacity * kReleaseShare; }
 
 FlowNetwork::FlowNetwork(const Table<models::ResourceId, Rate>& capacities, Sharing sharing)
     : sharing_(sharing), visitsLeft_(kFreeVisits) {
   resources_.reserve(capacities.size());
-  for (const Rate capacity : capacities)
-    resources_.push_back({{}, capacity.bytesPerSecond / kTicksPerSecond});
+  for (const Rate capacity : capacities) resources_.push_back({capacity.bytesPerSecond / kTicksPerSecond});
 }
 
 void FlowNetwork::start(Tag tag, Bytes bytes, Rate limit, std::span<const Use> uses) {
@@ -42,20 +45,20 @@ void FlowNetwork::start(Tag tag, Bytes bytes, Rate limit, std::span<const Use> u
   flow.uses = uses;
   flow.tag = tag;
   flow.remaining = flow.bytes = static_cast<double>(bytes.count);
-  flow.rate = 0;
   flow.rateAlone = limit.bytesPerSecond / kTicksPerSecond;
   for (const Use& use : uses) {
-    flow.rateAlone = std::min(flow.rateAlone, resources_[use.resource].capacity / use.weight);
-  }
-  flow.seats.resize(uses.size());
-  for (std::uint32_t i = 0; i < uses.size(); ++i) {
-    Resource& resource = resources_[uses[i].resource];
-    flow.seats[i] = resource.members.size();
-    resource.members.push_back({id, i});
+    Resource& resource = resources_[use.resource];
+    if (flow.rateAlone * use.weight > resource.capacity) flow.rateAlone = resource.capacity / use.weight;
+    resource.weight += use.weight;
+    if (resource.members.size() > 2 * ++resource.flowCount + 8)
+      std::erase_if(resource.members,
+                    [&](FlowRef member) { return flows_[member.flow].life != member.count; });
+    resource.members.push_back({id, flow.life});
   }
 }
 
 std::optional<FlowNetwork::Tag> FlowNetwork::takeFinished(Duration now) {
+  now_ = now;
   dropVoidFinishes();
   if (finishes_.nextTime() > now) return std::nullopt;
   const FlowId id = finishes_.take().flow;
@@ -64,207 +67,260 @@ std::optional<FlowNetwork::Tag> FlowNetwork::takeFinished(Duration now) {
 }
 
 Duration FlowNetwork::settle(Duration now) {
-  while (postponed_.nextTime() <= now) changed_.push_back(postponed_.take());
-  // Only the first pass releases resources, so the passes end.
-  for (bool isFirst = true; isFirst || !changed_.empty(); isFirst = false) {
-    solveChanges(now);
-    for (Resource* resource : doubted_) {
-      const bool flips = resource->contended ? isFirst && resource->isSlack() : resource->isOverloaded();
-      if (!flips) continue;
-      // Either way its flows are solved again, since each group queues only its earliest finish.
-      resource->contended = !resource->contended;
-      resource->heldUntil = now;
-      changed_.push_back(resource);
-    }
-    doubted_.clear();
-  }
-  dropVoidFinishes();
-  return std::min(finishes_.nextTime(), postponed_.nextTime());
-}
-
-void FlowNetwork::solveChanges(Duration now) {
-  const std::uint64_t solvedBefore = solveCount_;
-  const auto solveAround = [&](FlowId seed) {
-    if (flows_[seed].solvedIn > solvedBefore) return;
-    gatherGroup(seed, now);
-    shareRates();
-    addLoads();
-    queueEarliest(now, holdRates(now));
-  };
+  now_ = now;
+  for (const FlowId id : started_) admit(id);
   for (const FlowId id : started_) {
-    if (flows_[id].solvedIn <= solvedBefore && !waitsForBatch(flows_[id], now)) solveAround(id);
-  }
-  for (Resource* resource : changed_) {
-    if (resource->heldUntil > now && resource->solvedIn <= solvedBefore) {
-      postponed_.add(resource->heldUntil, resource);
-      continue;
-    }
-    resource->changed = false;
-    if (resource->solvedIn > solvedBefore) continue;
-    for (const Member& member : resource->members) solveAround(member.flow);
+    if (flows_[id].rate == 0) solve(id, nullptr);
   }
   started_.clear();
-  changed_.clear();
-}
-
-void FlowNetwork::addLoads() {
-  for (const FlowId id : group_) {
-    for (const Use& use : flows_[id].uses) {
-      Resource& resource = resources_[use.resource];
-      resource.load += use.weight * flows_[id].rate;
-      if (!resource.contended && resource.isOverloaded()) doubted_.push_back(&resource);
-    }
+  while (due_.nextTime() <= now) {
+    if (Resource* const resource = due_.take(); resource->dueAt <= now) solve(std::nullopt, resource);
   }
-  for (Resource* resource : shared_) {
-    if (resource->isSlack()) doubted_.push_back(resource);
-  }
+  dropVoidFinishes();
+  return std::min(finishes_.nextTime(), due_.nextTime());
 }
 
 Rate FlowNetwork::rateOn(models::ResourceId resource) const {
   return {resources_[resource].load * kTicksPerSecond};
 }
 
-void FlowNetwork::remove(FlowId id) {
-  const Flow& flow = flows_[id];
-  for (std::size_t i = 0; i < flow.uses.size(); ++i) {
-    Resource& resource = resources_[flow.uses[i].resource];
-    if (resource.contended) noteChange(resource);
-    const Member moved = resource.members.back();
-    resource.members[flow.seats[i]] = moved;
-    flows_[moved.flow].seats[moved.use] = flow.seats[i];
-    resource.members.pop_back();
-    resource.load = resource.members.empty() ? 0 : resource.load - flow.uses[i].weight * flow.rate;
+/// Lets a newcomer run at its limit if that takes nothing from others. If not, it needs a solve.
+void FlowNetwork::admit(FlowId id) {
+  Flow& flow = flows_[id];
+  flow.since = now_;
+  for (const Use& use : flow.uses) {
+    const Resource& resource = resources_[use.resource];
+    if (resource.level > 0 || resource.load + use.weight * flow.rateAlone > resource.capacity * kRounding)
+      return;
   }
+  flow.rate = flow.rateAlone;
+  for (const Use& use : flow.uses) resources_[use.resource].load += use.weight * flow.rate;
+  queueFinish(id, flow.remaining / flow.rate);
+}
+
+void FlowNetwork::remove(FlowId id) {
+  Flow& flow = flows_[id];
+  for (const Use& use : flow.uses) {
+    Resource& resource = resources_[use.resource];
+    if (--resource.flowCount == 0) {
+      resource.members.clear();
+      resource.load = resource.weight = resource.level = resource.excess = 0;
+      resource.heldUntil = {};
+    } else {
+      resource.weight -= use.weight;
+      shiftLoad(resource, -use.weight * flow.rate, resource.heldUntil);
+    }
+  }
+  ++flow.life;
+  flow.rate = 0;
+  flow.bottleneck = nullptr;
   unused_.push_back(id);
 }
 
-void FlowNetwork::noteChange(Resource& resource) {
-  if (!std::exchange(resource.changed, true)) changed_.push_back(&resource);
+void FlowNetwork::countExcess(Resource& resource) const {
+  const double ticks = ticksOf(now_ - std::exchange(resource.excessAt, now_));
+  if (resource.dueAt != kNever) resource.excess += (resource.load - resource.capacity) * ticks;
+  if (resource.level == 0 && (resource.excess < 0 || resource.dueAt == kNever)) resource.excess = 0;
 }
 
-/// A newcomer waits only if that is as small a part of its own time as of the others'.
-bool FlowNetwork::waitsForBatch(const Flow& flow, Duration now) {
-  for (const Use& use : flow.uses) {
-    Resource& resource = resources_[use.resource];
-    if (resource.heldUntil <= now || !resource.contended) continue;
-    const double ticks =
-        flow.bytes * use.weight * static_cast<double>(resource.members.size()) / resource.capacity;
-    if (static_cast<double>((resource.heldUntil - now).count()) > kBatchShare * ticks) continue;
-    noteChange(resource);
-    return true;
-  }
-  return false;
+/// If its rates then no longer fit, it is solved when its hold ends, or by `latest`.
+void FlowNetwork::shiftLoad(Resource& resource, double by, Duration latest) {
+  countExcess(resource);
+  resource.load += by;
+  if (resource.level == 0 && resource.load <= resource.capacity * kRounding) return;
+  const double tolerated = kHeldShareOfRate * (resource.level > 0 ? resource.poolLoad : resource.capacity);
+  if (std::abs(resource.load - resource.capacity) > tolerated) latest = now_;
+  resource.heldUntil = std::max(now_, std::min(resource.heldUntil, latest));
+  if (resource.heldUntil == now_) resource.urgentAt = now_;
+  if (resource.heldUntil >= resource.dueAt) return;
+  resource.dueAt = resource.heldUntil;
+  due_.add(resource.dueAt, &resource);
+}
+
+/// The more flows there are, the better their errors cancel, and the more a solve costs.
+Duration FlowNetwork::holdEnd(const Resource& resource, double flowTicks) const {
+  const double share = std::clamp(resource.flowCount * kHeldSharePerFlow, kLeastHeldShare, kMostHeldShare);
+  return now_ + Duration(static_cast<std::int64_t>(std::min(share * flowTicks, ticksOf(kLongestRun))));
 }
 
 void FlowNetwork::dropVoidFinishes() {
-  while (finishes_.nextTime() != kNever &&
-         flows_[finishes_.next().flow].solvedIn != finishes_.next().solvedIn) {
+  while (finishes_.nextTime() != kNever && flows_[finishes_.next().flow].ticket != finishes_.next().count)
     finishes_.take();
+}
+
+void FlowNetwork::solve(std::optional<FlowId> newcomer, Resource* changed) {
+  ++solveCount_;
+  group_.clear();
+  shared_.clear();
+  if (newcomer) addToGroup(*newcomer);
+  if (changed != nullptr) share(*changed);
+  gatherGroup();
+  visitsLeft_ -= std::ssize(group_);
+  holds_ = sharing_ == Sharing::Batched && visitsLeft_ < 0;
+  shareRates();
+
+  for (Resource* resource : shared_)
+    resource->heldUntil = resource->quickest == kInfinity ? now_ : holdEnd(*resource, resource->quickest);
+  std::size_t begin = 0;
+  for (const auto [resource, end] : pools_) {
+    queuePool(std::span(bound_).subspan(begin, end - begin), *resource);
+    begin = end;
   }
 }
 
-/// Collects the flows tied to `seed`, credits their progress and takes their rates away.
-void FlowNetwork::gatherGroup(FlowId seed, Duration now) {
-  flows_[seed].solvedIn = ++solveCount_;
-  group_.assign(1, seed);
-  shared_.clear();
-  for (std::size_t next = 0; next < group_.size(); ++next) {
-    Flow& flow = flows_[group_[next]];
-    flow.remaining =
-        std::max(0.0, flow.remaining - flow.rate * static_cast<double>((now - flow.since).count()));
-    flow.since = now;
-    const double rate = std::exchange(flow.rate, 0);
+void FlowNetwork::addToGroup(FlowId id) {
+  if (std::exchange(flows_[id].solvedIn, solveCount_) != solveCount_) group_.push_back({id});
+}
+
+/// Lets a resource take part, with its flows. Those below an equal share cannot be bound by it.
+void FlowNetwork::share(Resource& resource) {
+  countExcess(resource);
+  shared_.push_back(&resource);
+  resource.solvedIn = solveCount_;
+  resource.isShared = true;
+  resource.level = resource.openWeight = 0;
+  resource.quickest = kInfinity;
+  resource.dueAt = kNever;
+  const double equalShare = resource.capacity / resource.weight;
+  std::erase_if(resource.members, [&](FlowRef member) {
+    const Flow& flow = flows_[member.flow];
+    if (flow.life != member.count) return true;
+    if (flow.bottleneck == &resource || flow.rate > equalShare || flow.rate == 0) addToGroup(member.flow);
+    return false;
+  });
+}
+
+/// Completes the group, and takes its load off the resources that take part.
+void FlowNetwork::gatherGroup() {
+  for (std::size_t next = 0; next < group_.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
+    Flow& flow = flows_[group_[next].flow];
+    flow.isOpen = true;
+    Candidate candidate{group_[next].flow, flow.rateAlone};
+    const double coming = flow.rate == 0 ? flow.rateAlone : 0;
     for (const Use& use : flow.uses) {
       Resource& resource = resources_[use.resource];
-      resource.load -= use.weight * rate;
-      if (resource.solvedIn != solveCount_) {
-        if (!resource.contended) continue;
-        resource.solvedIn = solveCount_;
-        resource.spare = resource.capacity;
-        resource.openWeight = 0;
-        resource.heldUntil = now;
-        shared_.push_back(&resource);
-        for (const Member& member : resource.members) {
-          if (std::exchange(flows_[member.flow].solvedIn, solveCount_) != solveCount_)
-            group_.push_back(member.flow);
-        }
+      if (std::exchange(resource.solvedIn, solveCount_) != solveCount_) {
+        resource.isShared = false;
+        const bool matters =
+            resource.level > 0 || resource.load + use.weight * coming > kNearlyFull * resource.capacity;
+        if ((matters && resource.heldUntil <= now_) || resource.urgentAt == now_) share(resource);
       }
-      resource.openWeight += use.weight;
+      if (resource.isShared) {
+        resource.load -= use.weight * flow.rate;
+        resource.openWeight += use.weight;
+      } else if (resource.level > 0 && resource.level < candidate.limit) {
+        candidate.limit = resource.level;
+        candidate.limitedBy = &resource;
+      }
     }
+    group_[next] = candidate;
   }
 }
 
 /// Progressive filling: all rates rise together, and a flow's stops at its limit or when a resource fills.
 void FlowNetwork::shareRates() {
   constexpr double kNoWeight = 1e-6;
-  open_ = group_;
+  const auto levelOf = [](const Resource* resource) {
+    return resource->openWeight < kNoWeight ? kInfinity
+                                            : (resource->capacity - resource->load) / resource->openWeight;
+  };
   unfilled_ = shared_;
+  bound_.clear();
+  pools_.clear();
   double lowestLimit = 0;
-  for (std::size_t openCount = open_.size(); openCount > 0;) {
-    std::erase_if(unfilled_, [](const Resource* resource) { return resource->openWeight < kNoWeight; });
+  for (std::size_t open = group_.size(); bound_.size() < open;) {
     double level = kInfinity;
-    for (const Resource* resource : unfilled_)
-      level = std::min(level, resource->spare / resource->openWeight);
+    std::erase_if(unfilled_, [&](const Resource* resource) {
+      level = std::min(level, levelOf(resource));
+      return resource->openWeight < kNoWeight;
+    });
 
+    // Flows that stop below the level leave more for the others.
     if (lowestLimit <= level) {
       lowestLimit = kInfinity;
-      std::erase_if(open_, [&](FlowId id) {
-        Flow& flow = flows_[id];
-        if (flow.rate == 0 && flow.rateAlone <= level) fixRate(flow, flow.rateAlone);
-        if (flow.rate == 0) lowestLimit = std::min(lowestLimit, flow.rateAlone);
-        return flow.rate != 0;
+      std::erase_if(group_, [&](const Candidate& each) {
+        if (each.limit > level) {
+          lowestLimit = std::min(lowestLimit, each.limit);
+          return false;
+        }
+        if (!flows_[each.flow].isOpen) return true;
+        if (fixRate(each.flow, each.limit, each.limitedBy, 0)) {
+          // A resource that has gained a flow is solved again when its hold ends.
+          const double ticks = flows_[each.flow].remaining / each.limit;
+          if (each.limitedBy == nullptr || ticks <= ticksOf(each.limitedBy->heldUntil - now_))
+            queueFinish(each.flow, ticks);
+        }
+        --open;
+        return true;
       });
-      // Flows that stop below the level leave more for the others.
-      if (std::exchange(openCount, open_.size()) != open_.size()) continue;
+      continue;
     }
-    for (const Resource* resource : unfilled_) {
-      if (resource->openWeight < kNoWeight || resource->spare / resource->openWeight > level * kRounding)
-        continue;
-      for (const Member& member : resource->members) {
-        if (flows_[member.flow].rate != 0) continue;
-        fixRate(flows_[member.flow], level);
-        --openCount;
+    for (Resource* resource : unfilled_) {
+      if (levelOf(resource) > level * kRounding) continue;
+      const double credit = -resource->excess / resource->openWeight;
+      resource->level = level;
+      resource->poolLoad = level * resource->openWeight;
+      for (const FlowRef member : resource->members) {
+        if (!flows_[member.flow].isOpen) continue;
+        fixRate(member.flow, level, resource, credit);
+        ++flows_[member.flow].ticket;
+        bound_.push_back(member.flow);
       }
+      pools_.push_back({resource, bound_.size()});
     }
   }
 }
 
-void FlowNetwork::fixRate(Flow& flow, double rate) {
-  flow.rate = rate;
-  if (unfilled_.empty()) return;
+/// Brings its progress up to date, with as much of `credit`, in bytes, as the new rate would have made up.
+/// Returns whether anything has changed for it.
+bool FlowNetwork::fixRate(FlowId id, double rate, Resource* bottleneck, double credit) {
+  Flow& flow = flows_[id];
+  flow.isOpen = false;
+  const double gain = rate - flow.rate;
+  const double elapsed = ticksOf(now_ - flow.since);
+  const double most = std::abs(gain) * elapsed;
+  credit = std::clamp(credit, -most, std::min(most, (flow.rateAlone - flow.rate) * elapsed));
+  const bool changes = gain != 0 || credit != 0 || flow.bottleneck != bottleneck;
+  if (changes) {
+    ++flow.ticket;
+    flow.since = now_;
+    flow.remaining = std::max(0.0, flow.remaining - flow.rate * elapsed - credit);
+    flow.rate = rate;
+    flow.bottleneck = bottleneck;
+  }
+  const double ticks = holds_ ? flow.bytes / rate : 0;
   for (const Use& use : flow.uses) {
     Resource& resource = resources_[use.resource];
-    resource.spare -= use.weight * rate;
-    resource.openWeight -= use.weight;
+    if (resource.isShared) {
+      resource.load += use.weight * rate;
+      resource.openWeight -= use.weight;
+      resource.quickest = std::min(resource.quickest, ticks);
+    } else if (changes) {
+      shiftLoad(resource, use.weight * gain, holdEnd(resource, ticks));
+    }
+    resource.excess += use.weight * credit;
+  }
+  return changes;
+}
+
+/// Queues the first flows to end, and all that end while the resource holds its rates.
+void FlowNetwork::queuePool(std::span<const FlowId> pool, const Resource& resource) {
+  ticksLeft_.clear();
+  for (const FlowId id : pool)
+    ticksLeft_.push_back(
+        std::max(0.0, flows_[id].remaining / resource.level - ticksOf(now_ - flows_[id].since)));
+  const double withFirst = std::ranges::min(ticksLeft_) * kRounding + kSameInstant;
+  double together = 0;
+  for (const double left : ticksLeft_) together = std::max(together, left <= withFirst ? left : 0);
+  const double cutoff = std::max(together, ticksOf(resource.heldUntil - now_));
+  for (std::size_t i = 0; i < pool.size(); ++i) {
+    if (ticksLeft_[i] <= cutoff) queueFinish(pool[i], std::max(together, ticksLeft_[i]));
   }
 }
 
-/// Returns for how long the group keeps the rates it has just been given.
-Duration FlowNetwork::holdRates(Duration now) {
-  visitsLeft_ -= std::ssize(group_);
-  if (sharing_ == Sharing::Exact || visitsLeft_ >= 0 || group_.size() == 1) return {};
-  double quickest = kInfinity;
-  for (const FlowId id : group_) quickest = std::min(quickest, flows_[id].bytes / flows_[id].rate);
-  const Duration hold = fromTicks(kBatchShare * quickest);
-  for (Resource* resource : shared_) resource->heldUntil = now + hold;
-  return hold;
-}
-
-void FlowNetwork::queueEarliest(Duration now, Duration hold) {
-  const auto ticksLeft = [&](FlowId id) { return flows_[id].remaining / flows_[id].rate; };
-  double earliest = kInfinity;
-  for (const FlowId id : group_) earliest = std::min(earliest, ticksLeft(id));
-  const double cutoff = earliest * kRounding + kSameInstant;
-  std::erase_if(group_, [&](FlowId id) {
-    const double left = ticksLeft(id);
-    if (left > cutoff && left <= static_cast<double>(hold.count()))
-      finishes_.add(now + fromTicks(left), {id, solveCount_});
-    return left > cutoff;
-  });
-  double together = earliest;
-  for (const FlowId id : group_) together = std::max(together, ticksLeft(id));
-  const Duration finish = now + fromTicks(together);
-  for (const FlowId id : group_) finishes_.add(finish, {id, solveCount_});
+void FlowNetwork::queueFinish(FlowId id, double ticks) {
+  // A whole number of ticks must not gain one by rounding.
+  finishes_.add(now_ + fromTicks(ticks * (1 - 1e-12)), {id, ++flows_[id].ticket});
 }
 
 }  // namespace planverify::sim

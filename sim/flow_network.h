@@ -19,16 +19,17 @@ struct Use {
 
 enum class Sharing : std::uint8_t {
   Exact,
-  /// Exact while that is cheap. Once solving costs too much per flow, a group keeps its rates for 0.6% of the
-  /// time its quickest flow takes: until then newcomers wait, and bandwidth that falls free stays unused.
+  /// Exact while that is cheap. Once solving costs too much per flow, a solved resource holds its rates for a
+  /// small part of its flows' time, unless its load strays far. Meanwhile newcomers get the rate of the
+  /// others, and no solve spreads through it. What it carried too much or too little is then settled with its
+  /// flows.
   Batched,
 };
 
 /// At each instant, take the finished flows and start new ones in any order; then call settle() once.
 ///
-/// A resource is contended from when its flows' rates exceed it until a solution leaves it well short of
-/// full. Only contended resources tie flows together, and a change re-solves only the group that it is tied
-/// to.
+/// A flow runs at its own limit, or is bound by one full resource. A change is solved only for the group of
+/// flows that it can reach: through a nearly full resource, to the flows which that binds or might bind.
 class FlowNetwork {
  public:
   using Tag = std::uint32_t;
@@ -44,76 +45,98 @@ class FlowNetwork {
   /// Applies the changes of this instant. Returns the next instant to come back at, or kNever.
   [[nodiscard]] Duration settle(Duration now);
 
-  /// What its flows take of it, as of the last settle().
+  /// What its flows take of it, as of the last settle(). While it holds its rates, that may be too much.
   [[nodiscard]] Rate rateOn(models::ResourceId resource) const;
 
  private:
   enum class FlowId : std::uint32_t {};
+  struct Resource;
 
   // Rates are in bytes per tick.
   struct Flow {
-    std::span<const Use> uses;
-    std::vector<std::uint32_t> seats;  ///< By use: its position among that resource's members.
-    double bytes = 0;
-    double remaining = 0;  ///< As of `since`.
     double rate = 0;
-    double rateAlone = 0;
-    Duration since{};
+    Resource* bottleneck = nullptr;
     std::uint64_t solvedIn = 0;
+    std::uint32_t life = 0;    ///< How many flows have had this place.
+    std::uint32_t ticket = 0;  ///< Of its valid entry in `finishes_`.
+    std::span<const Use> uses;
+    double rateAlone = 0;
+    double remaining = 0;  ///< As of `since`.
+    Duration since{};
+    double bytes = 0;
     Tag tag = 0;
+    bool isOpen = false;  ///< While solving: it has no new rate yet.
   };
-  struct Member {
+  /// Void once the flow's own count, of lives or of tickets, has moved on.
+  struct FlowRef {
     FlowId flow;
-    std::uint32_t use;
+    std::uint32_t count;
   };
   struct Resource {
-    std::vector<Member> members;
     double capacity = 0;
     double load = 0;
-    double spare = 0;       ///< While solving: what the flows with a rate leave over.
-    double openWeight = 0;  ///< While solving: of the flows still without one.
+    double weight = 0;      ///< Of all its flows.
+    double openWeight = 0;  ///< While solving: of the flows still without a rate.
     std::uint64_t solvedIn = 0;
+    std::uint32_t flowCount = 0;
+    bool isShared = false;  ///< While solving: it takes part.
+    double level = 0;       ///< The rate of the flows that it binds; 0 if there are none.
+    double poolLoad = 0;    ///< What they took of it when it was solved.
+    double quickest = 0;    ///< While solving: the least ticks that one of its flows takes in all.
     Duration heldUntil{};
-    bool changed = false;  ///< Is in `changed_` or in `postponed_`.
-    bool contended = false;
-    [[nodiscard]] bool isOverloaded() const;
-    [[nodiscard]] bool isSlack() const;
+    Duration dueAt = kNever;     ///< Its next solve.
+    Duration urgentAt = kNever;  ///< In that instant it takes part in every solve that reaches it.
+    double excess = 0;  ///< The bytes that it carried beyond its capacity, or if negative left unused.
+    Duration excessAt{};
+    std::vector<FlowRef> members;
   };
-  /// Void once the flow has been solved again.
-  struct Finish {
+  /// A flow of the group, and the most that it can get without the resources that take part.
+  struct Candidate {
     FlowId flow;
-    std::uint64_t solvedIn;
+    double limit = 0;
+    Resource* limitedBy = nullptr;
+  };
+  /// The flows that one resource binds: those of `bound_` up to `end`.
+  struct Pool {
+    Resource* resource;
+    std::size_t end;
   };
 
-  void solveChanges(Duration now);
-  void addLoads();
+  void admit(FlowId id);
   void remove(FlowId id);
-  void noteChange(Resource& resource);
-  [[nodiscard]] bool waitsForBatch(const Flow& flow, Duration now);
+  void countExcess(Resource& resource) const;
+  void shiftLoad(Resource& resource, double by, Duration latest);
+  [[nodiscard]] Duration holdEnd(const Resource& resource, double flowTicks) const;
   void dropVoidFinishes();
-  void gatherGroup(FlowId seed, Duration now);
+
+  void solve(std::optional<FlowId> newcomer, Resource* changed);
+  void addToGroup(FlowId id);
+  void share(Resource& resource);
+  void gatherGroup();
   void shareRates();
-  void fixRate(Flow& flow, double rate);
-  [[nodiscard]] Duration holdRates(Duration now);
-  void queueEarliest(Duration now, Duration hold);
+  bool fixRate(FlowId id, double rate, Resource* bottleneck, double credit);
+  void queuePool(std::span<const FlowId> pool, const Resource& resource);
+  void queueFinish(FlowId id, double ticks);
 
   Sharing sharing_;
+  Duration now_{};
   Table<FlowId, Flow> flows_;
   Table<models::ResourceId, Resource> resources_;
   std::vector<FlowId> unused_;
   std::vector<FlowId> started_;
-  std::vector<Resource*> changed_;
-  std::vector<Resource*> doubted_;  ///< Their loads may have changed whether they are contended.
-  Agenda<Resource*> postponed_;
-  Agenda<Finish> finishes_;  ///< Of each group, only those that come before it is solved again.
+  Agenda<Resource*> due_;
+  Agenda<FlowRef> finishes_;  ///< Of each pool, only those that come before it is solved again.
   std::uint64_t solveCount_ = 0;
-  std::int64_t
-      visitsLeft_;  ///< Solving spends one for each flow of the group, and starting a flow earns some.
+  std::int64_t visitsLeft_;  ///< Solving spends one for each flow of the group; starting a flow earns some.
 
-  std::vector<FlowId> group_;
-  std::vector<FlowId> open_;
+  // Of the solve in progress.
+  std::vector<Candidate> group_;
   std::vector<Resource*> shared_;
+  bool holds_ = false;
   std::vector<Resource*> unfilled_;
+  std::vector<FlowId> bound_;
+  std::vector<Pool> pools_;
+  std::vector<double> ticksLeft_;
 };
 
 }  // namespace planverify::sim

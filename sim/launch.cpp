@@ -25,7 +25,8 @@ enum class Phase : std::uint8_t {
 struct Runner {
   ActorId id{};
   Phase phase = Phase::Entering;
-  std::uint32_t at = 0;  ///< Index of the step.
+  std::uint32_t at = 0;   ///< Index of the step.
+  std::uint32_t end = 0;  ///< Of its steps.
   std::uint32_t bodyBegin = 0;
   std::uint32_t bodyEnd = 0;
   std::int64_t trip = 0;
@@ -53,7 +54,6 @@ class Launch {
         machine_(script.machine),
         size_(size),
         elementBytes_(options.elementBytes),
-        delays_(options.delays),
         streams_(program_.protocol != plans::Protocol::Simple),
         extents_(program_, size),
         network_(script.capacities, options.exact ? Sharing::Exact : Sharing::Batched),
@@ -61,17 +61,19 @@ class Launch {
         proxies_(script, signals_, network_, recorder) {}
 
   Duration run() {
-    runners_.reserve(program_.blocks.size());
-    for (const plans::Block& block : program_.blocks) {
-      runners_.push_back({idAt<ActorId>(runners_.size()), Phase::Entering, block.firstPrimitive});
-      if (!delays_.empty()) runners_.back().clock = delays_[block.rank];
+    runners_.reserve(script_.blocks.size());
+    for (const Actor& block : script_.blocks) {
+      runners_.push_back({.id = idAt<ActorId>(runners_.size()),
+                          .at = block.firstStep,
+                          .end = block.endStep,
+                          .clock = block.start});
     }
     for (Runner& runner : runners_) resume(runner);
     runToEnd([this](Duration now) { return advance(now); });
 
     std::vector<plans::OpId> stuck;
     for (const Runner& runner : runners_) {
-      if (!isDone(runner)) stuck.push_back(program_.primitives[runner.at].op);
+      if (!isDone(runner)) stuck.push_back(primitiveOf(runner).op);
       end_ = std::max(end_, runner.clock);
     }
     if (!stuck.empty()) throw Stalled(size_, std::move(stuck));
@@ -83,6 +85,7 @@ class Launch {
     now_ = now;
     while (const auto tag = network_.takeFinished(now)) resume(idAt<ActorId>(*tag));
     while (const auto actor = signals_.takeWoken(now)) resume(*actor);
+    proxies_.acceptRequests();
     const Duration next = std::min(network_.settle(now), signals_.nextTime());
     if (recorder_ != nullptr) recorder_->sampleRates(now, network_);
     return next;
@@ -101,21 +104,18 @@ class Launch {
     runner.clock = std::max(runner.clock, now_);
     if (recorder_ != nullptr) recorder_->resume(runner.id, runner.clock);
     for (bool goesOn = true; goesOn && !isDone(runner);) {
-      if (recorder_ != nullptr) recorder_->beginOp(program_.primitives[runner.at].op);
+      if (recorder_ != nullptr) recorder_->beginOp(primitiveOf(runner).op);
       goesOn = proceed(runner, script_.steps[runner.at]);
       if (recorder_ != nullptr) recorder_->spend(runner.clock);
     }
   }
 
-  [[nodiscard]] const plans::Block& blockOf(const Runner& runner) const {
-    return program_.blocks[idAt<plans::BlockId>(indexOf(runner.id))];
+  [[nodiscard]] static bool isDone(const Runner& runner) { return runner.at >= runner.end; }
+  [[nodiscard]] const plans::Primitive& primitiveOf(const Runner& runner) const {
+    return script_.primitiveOf(script_.blocks[runner.id], runner.at);
   }
-  [[nodiscard]] bool isDone(const Runner& runner) const {
-    return runner.at >= blockOf(runner).firstPrimitive + blockOf(runner).primitiveCount;
-  }
-  template <class Action>
-  [[nodiscard]] const Action& actionOf(const Runner& runner) const {
-    return std::get<Action>(program_.primitives[runner.at].action);
+  [[nodiscard]] const plans::Move& moveOf(const Runner& runner) const {
+    return std::get<plans::Move>(primitiveOf(runner).action);
   }
 
   bool proceed(Runner& runner, const Step& step) {
@@ -124,11 +124,11 @@ class Launch {
         if (step.paysOp) runner.clock += script_.opCost;
         runner.phase = Phase::Acting;
         return true;
-      case Phase::Acting: return step.viaPort ? submitToPort(runner, step) : act(runner, step);
+      case Phase::Acting: return step.lane != LaneId::None ? submitToPort(runner, step) : act(runner, step);
       case Phase::Waiting:
         if (!signals_.reached(step.gauge, runner.awaits, runner.id)) return false;
         runner.phase = Phase::Leaving;
-        return true;
+        break;
       case Phase::Starting: return startSlice(runner, step);
       case Phase::Flowing: return endSlice(runner, step);
       case Phase::Handing: return sendSlice(runner, step);
@@ -153,7 +153,8 @@ class Launch {
         runner.trip = runner.trips = 0;
       }
     }
-    if (isDone(runner) && ++runner.tile < extents_.tileCount()) runner.at = blockOf(runner).firstPrimitive;
+    if (isDone(runner) && ++runner.tile < extents_.tileCount())
+      runner.at = script_.blocks[runner.id].firstStep;
   }
 
   /// Lets the simulation catch up with the block, before it touches what others share.
@@ -169,12 +170,11 @@ class Launch {
       case Verb::Post: post(runner, step); break;
       case Verb::Wait: await(runner, signals_.claim(step.gauge)); break;
       case Verb::WaitFlag:
-        await(runner,
-              runner.tile * script_.gauges[step.gauge].postsPerTile + actionOf<plans::Wait>(runner).reach);
+        await(runner, runner.tile * script_.gauges[step.gauge].postsPerTile + step.count);
         break;
       case Verb::Barrier: meet(runner, step); break;
       case Verb::Join: runner.clock += machine_.join; break;
-      case Verb::Repeat: beginRepeat(runner); break;
+      case Verb::Repeat: beginRepeat(runner, step); break;
       case Verb::Flush: break;  // Without a port there is nothing to wait for.
     }
     return true;
@@ -190,24 +190,22 @@ class Launch {
   }
 
   void post(Runner& runner, const Step& step) {
-    const bool fences = script_.gauges[step.gauge].fenced && !actionOf<plans::Post>(runner).relaxed;
-    const Duration posted = fences ? afterFence(runner) : std::max(runner.clock, runner.posted);
+    const Duration posted = step.fences ? afterFence(runner) : std::max(runner.clock, runner.posted);
     signals_.raise(posted, step.gauge);
     if (step.endsOp) runner.clock = posted;  // The threads of one op fence side by side.
   }
 
   void meet(Runner& runner, const Step& step) {
-    const std::int64_t blocks = actionOf<plans::Barrier>(runner).blocks;
+    const std::int64_t blocks = step.count;
     runner.clock += machine_.join;
     signals_.raise(runner.clock, step.gauge);
     await(runner, (signals_.claim(step.gauge) + blocks - 1) / blocks * blocks);
   }
 
-  void beginRepeat(Runner& runner) {
-    const auto& repeat = actionOf<plans::Repeat>(runner);
+  void beginRepeat(Runner& runner, const Step& step) {
     runner.bodyBegin = runner.at + 1;
-    runner.bodyEnd = runner.bodyBegin + repeat.length;
-    runner.trips = repeat.length == 0 ? 0 : extents_.trips(repeat.trips);
+    runner.bodyEnd = runner.bodyBegin + step.count;
+    runner.trips = step.count == 0 ? 0 : extents_.trips(step.amount);
     goTo(runner, runner.trips == 0 ? runner.bodyEnd : runner.bodyBegin);
   }
 
@@ -220,11 +218,10 @@ class Launch {
     runner.phase = Phase::Leaving;
     Request request;
     if (step.verb == Verb::Move) {
-      request = {lengthOf(runner), step.path};
+      request = {lengthOf(runner, step), step.path};
       if (request.bytes == Bytes{}) return true;
-      const auto targets = program_.targets(actionOf<plans::Move>(runner));
-      if (step.feedsPolls && !targets.empty())
-        request.packets = extents_.region(targets[0], request.bytes, runner.trip);
+      if (step.feedsPolls && moveOf(runner).targetCount > 0)
+        request.packets = extents_.region(program_.targets(moveOf(runner))[0], request.bytes, runner.trip);
     } else if (step.verb == Verb::Post) {
       request.raises = step.gauge;
     } else {
@@ -232,17 +229,16 @@ class Launch {
       request.isFlush = true;
       ++runner.flushes;
     }
-    proxies_.submit(now_, idAt<LaneId>(indexOf(program_.primitives[runner.at].port)), request);
+    proxies_.submit(runner.id, now_, step.lane, request);
     return true;
   }
 
-  [[nodiscard]] Bytes lengthOf(const Runner& runner) {
-    return {
-        extents_.partInTile(extents_.length(actionOf<plans::Move>(runner).length, runner.trip), runner.tile)};
+  [[nodiscard]] Bytes lengthOf(const Runner& runner, const Step& step) {
+    return {extents_.partInTile(extents_.length(step.amount, runner.trip), runner.tile)};
   }
 
   void beginMove(Runner& runner, const Step& step) {
-    const Bytes length = lengthOf(runner);
+    const Bytes length = lengthOf(runner, step);
     if (length == Bytes{}) return;
     const bool hasMessage = step.in != kNoFifo || step.out != kNoFifo;
     if (step.paysMove) runner.clock += machine_.mscclppMove;
@@ -278,7 +274,7 @@ class Launch {
     const Path& path = script_.paths[step.path];
     const Rate oneRoundTrip{static_cast<double>(runner.slice.count) * kTicksPerSecond /
                             static_cast<double>(path.roundTrip.count())};
-    network_.start(indexOf(runner.id), runner.slice, std::min(path.limit, oneRoundTrip), path.uses);
+    network_.start(indexOf(runner.id), runner.slice, std::min(path.limit, oneRoundTrip), path.allUses());
     if (recorder_ != nullptr) recorder_->beginFlow(path.roundTrip);
     const Duration firstStore = now_ + path.roundTrip;
     if (out != nullptr && streams_ && out->lane == LaneId::None)
@@ -319,7 +315,7 @@ class Launch {
         signals_.raise(runner.posted + (streams_ ? machine_.memory.latency : Duration{}), out.landed,
                        runner.sliceCount);
       } else if (isInStep(runner)) {
-        proxies_.submit(runner.posted, out.lane,
+        proxies_.submit(runner.id, runner.posted, out.lane,
                         {runner.slice, out.network, std::nullopt, out.landed, runner.sliceCount,
                          streams_ ? std::optional(out.begun) : std::nullopt});
       } else {
@@ -340,16 +336,14 @@ class Launch {
       }
     }
     return !step.polls ||
-           std::ranges::all_of(
-               program_.sources(actionOf<plans::Move>(runner)), [&](const plans::Operand& source) {
-                 return source.encoding != plans::Encoding::Packets ||
-                        signals_.arrived(stage, extents_.region(source, runner.slice, runner.trip),
-                                         runner.id);
-               });
+           std::ranges::all_of(program_.sources(moveOf(runner)), [&](const plans::Operand& source) {
+             return source.encoding != plans::Encoding::Packets ||
+                    signals_.arrived(stage, extents_.region(source, runner.slice, runner.trip), runner.id);
+           });
   }
 
   void markPackets(const Runner& runner, Stage stage, Duration time) {
-    for (const plans::Operand& target : program_.targets(actionOf<plans::Move>(runner))) {
+    for (const plans::Operand& target : program_.targets(moveOf(runner))) {
       if (target.encoding != plans::Encoding::Packets) continue;
       signals_.mark(time, stage, extents_.region(target, runner.slice, runner.trip));
     }
@@ -361,7 +355,6 @@ class Launch {
   const models::Machine& machine_;
   Bytes size_;
   Bytes elementBytes_;
-  const Table<Rank, Duration>& delays_;
   bool streams_;  ///< Messages carry their own flags, so a receiver reads while the sender writes.
   Extents extents_;
   FlowNetwork network_;

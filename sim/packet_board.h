@@ -13,7 +13,7 @@ namespace planverify::sim {
 
 class PacketBoard {
  public:
-  explicit PacketBoard(std::size_t ranks) : ranks_(ranks) {}
+  explicit PacketBoard(const Script& script) : ranks_(script.hasPolls ? script.program.ranks.size() : 0) {}
 
   /// Whether all of the region is marked. If not, a later mark() that may complete it hands back the poller.
   [[nodiscard]] bool poll(const Region& region, ActorId poller);

@@ -15,21 +15,22 @@ using plans::Protocol;
 constexpr std::int64_t kVectorBytes = 16;
 constexpr std::int64_t kMscclppThreads = 1024;
 
-void addUse(Path& path, models::ResourceId resource, float weight) {
-  const auto use = std::ranges::find(path.uses, resource, &Use::resource);
-  if (use == path.uses.end()) {
-    path.uses.push_back({resource, weight});
-  } else {
-    use->weight += weight;
-  }
-}
-
 Duration addRoute(Path& path, const models::Route& route, float weight) {
-  for (const models::ResourceId resource : route.resources) addUse(path, resource, weight);
+  for (const models::ResourceId resource : route.resources) path.add({resource, weight});
   return route.latency;
 }
 
 }  // namespace
+
+void Path::add(Use use) {
+  const auto known =
+      std::find_if(uses.begin(), uses.end(), [&](const Use& each) { return each.resource == use.resource; });
+  if (known == uses.end()) {
+    uses.push_back(use);
+  } else {
+    known->weight += use.weight;
+  }
+}
 
 const models::ProtocolCosts& costsOf(Protocol protocol, const models::Machine& machine) {
   if (protocol == Protocol::Simple) return machine.simple;
@@ -58,6 +59,18 @@ Paths::Paths(const plans::Program& program, const models::Topology& topology)
     }
     fansOut_[block.rank] = known.size() >= kManyPeers ? 1 : 0;
   }
+}
+
+std::size_t Paths::KeyHash::operator()(const Key& key) const noexcept {
+  std::size_t hash = 0;
+  for (const std::uint64_t word : key) hash = hash * 0x9E3779B97F4A7C15 + word;
+  return hash;
+}
+
+const models::Route& Paths::route(Rank from, Rank to) {
+  KnownRoute& known = routes_[indexOf(from) % 8 * 8 + indexOf(to) % 8];
+  if (known.ends != std::pair(from, to)) known = {std::pair(from, to), topology_.route(from, to)};
+  return known.route;
 }
 
 template <class Make>
@@ -92,11 +105,11 @@ PathId Paths::byProxy(Rank from, Rank to, Encoding encoding) {
     const models::Machine& machine = topology_.machine();
     const float weight = expansion(encoding);
     Path path{{}, machine.memory.bandwidth};  // Between nodes, the route sets the pace.
-    addUse(path, topology_.memoryOf(from), weight);
-    addUse(path, topology_.memoryOf(to), weight);
-    path.latency = addRoute(path, topology_.route(from, to), weight);
+    path.add({topology_.memoryOf(from), weight});
+    path.add({topology_.memoryOf(to), weight});
+    path.latency = addRoute(path, route(from, to), weight);
     if (topology_.canMap(from, to)) {
-      addUse(path, topology_.copyEnginesOf(from), weight);
+      path.add({topology_.copyEnginesOf(from), weight});
       path.limit = Rate{machine.copyEngine.bandwidth.bytesPerSecond * topology_.speedOf(from)};
     }
     return path;
@@ -121,7 +134,7 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
     if (!mapped && !unmappable_) unmappable_ = {rank, end.rank};
     lacksSwitch_ |= end.multicast && !topology_.hasSwitchReduction();
 
-    addUse(path, topology_.memoryOf(end.rank), weight);
+    path.add({topology_.memoryOf(end.rank), weight});
     Side& side = end.isSource ? loads : stores;
     Duration latency{};
     if (switched) {
@@ -130,15 +143,14 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
         return up ? topology_.routeToSwitch(at) : topology_.routeFromSwitch(at);
       };
       latency = addRoute(path, leg(end.rank, end.isSource), weight);
-      if (end.isSource) addUse(path, topology_.reducerOf(rank), weight);
+      if (end.isSource) path.add({topology_.reducerOf(rank), weight});
       if (std::exchange(side.usesSwitch, true)) continue;
       latency += addRoute(path, leg(rank, !end.isSource), weight);
     } else {
-      const models::Route route =
-          end.isSource ? topology_.route(end.rank, rank) : topology_.route(rank, end.rank);
       const double cost = (weight > 1 && program_.lockstep ? machine.packetCost.value : 1) *
                           (fansOut_[rank] != 0 ? machine.fanCost.value : 1);
-      latency = addRoute(path, route, mapped ? weight * static_cast<float>(cost) : weight);
+      latency = addRoute(path, end.isSource ? route(end.rank, rank) : route(rank, end.rank),
+                         mapped ? weight * static_cast<float>(cost) : weight);
     }
 
     side.bytes += weight;
@@ -160,7 +172,7 @@ Path Paths::blockPath(Rank rank, std::int64_t bytesInFlight) {
   if (machine.copier == models::Copier::Engine && loads.bytes == 1 && stores.bytes >= 1 &&
       std::ranges::all_of(ends_,
                           [&](const End& end) { return expansion(end.encoding) == 1 && !end.multicast; })) {
-    addUse(path, topology_.copyEnginesOf(rank), stores.bytes);
+    path.add({topology_.copyEnginesOf(rank), stores.bytes});
     path.roundTrip += machine.copyEngine.latency;
     path.limit.bytesPerSecond = machine.copyEngine.bandwidth.bytesPerSecond / stores.bytes;
   }

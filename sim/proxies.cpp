@@ -1,6 +1,7 @@
 #include "sim/proxies.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace planverify::sim {
 
@@ -9,29 +10,36 @@ Proxies::Proxies(const Script& script, Signals& signals, FlowNetwork& network, R
       signals_(signals),
       network_(network),
       recorder_(recorder),
-      firstActor_(script.program.blocks.size()),
+      firstActor_(script.blocks.size()),
       queues_(script.lanes.size()),
       freeAt_(script.program.ranks.size()) {}
 
-void Proxies::submit(Duration handedOver, LaneId lane, const Request& request) {
-  Duration& freeAt = freeAt_[script_.lanes[lane].rank];
-  freeAt = std::max(freeAt, handedOver + script_.machine.proxyLatency) + script_.machine.proxyRequest;
-  queues_[lane].entries.push_back(
-      {request, freeAt, recorder_ != nullptr ? recorder_->here() : Recorder::Moment{}});
-  if (queues_[lane].phase == Phase::Idle) startNext(handedOver, lane);
+void Proxies::submit(ActorId block, Duration handedOver, LaneId lane, const Request& request) {
+  if (unused_.empty()) unused_.push_back(entries_.add({}));
+  submitted_.push_back({block, static_cast<std::uint32_t>(submitted_.size()), lane, unused_.back()});
+  entries_[unused_.back()] = {request, handedOver,
+                              recorder_ != nullptr ? recorder_->here() : Recorder::Moment{}};
+  unused_.pop_back();
+}
+
+void Proxies::acceptRequests() {
+  if (submitted_.size() > 1)
+    std::ranges::sort(submitted_, {}, [](const Submitted& each) { return std::pair(each.block, each.turn); });
+  for (const auto& [block, turn, lane, id] : submitted_) {
+    Duration& freeAt = freeAt_[script_.lanes[lane].rank];
+    freeAt = std::max(freeAt, entries_[id].due + script_.machine.proxyLatency) + script_.machine.proxyRequest;
+    entries_[id].due = freeAt;
+    Queue& queue = queues_[lane];
+    (queue.first == EntryId::None ? queue.first : entries_[queue.last].next) = id;
+    queue.last = id;
+    if (queue.first == id) startNext(freeAt, lane);
+  }
+  submitted_.clear();
 }
 
 void Proxies::startNext(Duration now, LaneId lane) {
-  Queue& queue = queues_[lane];
-  if (queue.next == queue.entries.size()) {
-    queue.entries.clear();
-    queue.next = 0;
-    queue.phase = Phase::Idle;
-    return;
-  }
-  const auto& [request, due, madeAt] = queue.entries[queue.next];
+  const auto& [request, due, madeAt, next] = entries_[queues_[lane].first];
   if (recorder_ != nullptr) recorder_->awaitRequest(actorOf(lane), madeAt);
-  queue.phase = Phase::Starting;
   const Duration start = std::max(now, due);
   signals_.wakeAt(request.isFlush ? start : start + script_.lanes[lane].startup, actorOf(lane));
 }
@@ -39,15 +47,15 @@ void Proxies::startNext(Duration now, LaneId lane) {
 void Proxies::resume(Duration now, ActorId actor) {
   const auto lane = idAt<LaneId>(indexOf(actor) - firstActor_);
   Queue& queue = queues_[lane];
-  const Request& request = queue.entries[queue.next].request;
+  const Request& request = entries_[queue.first].request;
   const Duration latency = script_.lanes[lane].latency;
 
-  if (queue.phase == Phase::Starting && request.bytes > Bytes{}) {
+  if (!queue.isFlowing && request.bytes > Bytes{}) {
     const Path& path = script_.paths[request.path];
-    network_.start(indexOf(actor), request.bytes, path.limit, path.uses);
+    network_.start(indexOf(actor), request.bytes, path.limit, path.allUses());
     if (request.packets) signals_.mark(now + latency, Stage::Begun, *request.packets);
     if (recorder_ != nullptr) recorder_->beginFlow({});
-    queue.phase = Phase::Flowing;
+    queue.isFlowing = true;
     return;
   }
 
@@ -62,8 +70,9 @@ void Proxies::resume(Duration now, ActorId actor) {
     if (gauge)
       signals_.raise(request.isFlush ? std::max(now, queue.acknowledged) : now, *gauge, request.amount);
   }
-  ++queue.next;
-  startNext(now, lane);
+  queue.isFlowing = false;
+  unused_.push_back(std::exchange(queue.first, entries_[queue.first].next));
+  if (queue.first != EntryId::None) startNext(now, lane);
 }
 
 }  // namespace planverify::sim

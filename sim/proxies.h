@@ -28,7 +28,10 @@ class Proxies {
   Proxies(const Script& script, Signals& signals, FlowNetwork& network, Recorder* recorder);
 
   /// `handedOver` is not in the past.
-  void submit(Duration handedOver, LaneId lane, const Request& request);
+  void submit(ActorId block, Duration handedOver, LaneId lane, const Request& request);
+
+  /// Ends an instant. The proxies take its requests in the order of their blocks.
+  void acceptRequests();
 
   /// Goes on with a lane that was woken, or whose flow has ended.
   void resume(Duration now, ActorId actor);
@@ -37,16 +40,23 @@ class Proxies {
   [[nodiscard]] Duration end() const { return end_; }
 
  private:
-  enum class Phase : std::uint8_t { Idle, Starting, Flowing };
-  struct Queued {
+  enum class EntryId : std::uint32_t { None = 0xFFFFFFFF };
+  struct Entry {
     Request request;
     Duration due;
     Recorder::Moment madeAt;
+    EntryId next = EntryId::None;
+  };
+  struct Submitted {
+    ActorId block;
+    std::uint32_t turn;
+    LaneId lane;
+    EntryId entry;
   };
   struct Queue {
-    std::vector<Queued> entries;
-    std::size_t next = 0;
-    Phase phase = Phase::Idle;
+    EntryId first = EntryId::None;
+    EntryId last = EntryId::None;
+    bool isFlowing = false;
     Duration acknowledged{};
   };
 
@@ -58,6 +68,9 @@ class Proxies {
   FlowNetwork& network_;
   Recorder* recorder_;
   std::size_t firstActor_;
+  Table<EntryId, Entry> entries_;
+  std::vector<EntryId> unused_;
+  std::vector<Submitted> submitted_;
   Table<LaneId, Queue> queues_;
   Table<Rank, Duration> freeAt_;
   Duration end_{};

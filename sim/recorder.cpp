@@ -16,7 +16,7 @@ Recorder::Recorder(const Script& script, std::vector<models::ResourceId> watched
       rates_(watched_.size()) {}
 
 void Recorder::add(Cost cost, Duration until, const Moment& cause) {
-  Actor& actor = current();
+  Line& actor = current();
   if (until <= actor.now()) return;
   const bool continues = cost == Cost::Latency && !actor.spans.empty() && actor.spans.back().cost == cost &&
                          actor.spans.back().op == actor.op;
@@ -27,7 +27,7 @@ void Recorder::add(Cost cost, Duration until, const Moment& cause) {
 
 void Recorder::resume(ActorId id, Duration until) {
   current_ = id;
-  Actor& actor = current();
+  Line& actor = current();
   if (const auto roundTrip = std::exchange(actor.flowLatency, {})) {
     // A flow that one round trip carries may be rounded up by a tick or two.
     const bool isShort = until - actor.now() <= *roundTrip + Duration(4);
@@ -52,7 +52,7 @@ void Recorder::reach(Duration time) {
 
 void Recorder::sampleRates(Duration now, const FlowNetwork& network) {
   for (std::size_t i = 0; i < watched_.size(); ++i) {
-    const Rate rate = network.rateOn(watched_[i]);
+    const Rate rate = std::min(network.rateOn(watched_[i]), script_.capacities[watched_[i]]);
     const double before = rates_[i].empty() ? 0 : rates_[i].back().second.bytesPerSecond;
     if (std::abs(rate.bytesPerSecond - before) > 1e-6 * before)
       rates_[i].emplace_back(script_.launchCost + now, rate);

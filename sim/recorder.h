@@ -53,7 +53,7 @@ class Recorder {
   [[nodiscard]] Timeline timeline(const models::Topology& topology) const;
 
  private:
-  struct Actor {
+  struct Line {
     std::vector<Span> spans;
     plans::OpId op{};
     std::optional<Duration> flowLatency;
@@ -66,12 +66,12 @@ class Recorder {
   template <class Visit>
   void walkBack(Visit visit) const;
 
-  Actor& current() { return actors_[current_]; }
+  Line& current() { return actors_[current_]; }
   void add(Cost cost, Duration until) { add(cost, until, Moment{}); }
   void add(Cost cost, Duration until, const Moment& cause);
 
   const Script& script_;
-  Table<ActorId, Actor> actors_;
+  Table<ActorId, Line> actors_;
   ActorId current_{};
   std::map<std::pair<Duration, Topic>, Moment> sent_;  ///< By arrival.
   Moment last_;

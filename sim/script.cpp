@@ -13,18 +13,20 @@ using plans::Encoding;
 
 class ScriptWriter {
  public:
-  ScriptWriter(Script& script, const models::Topology& topology)
-      : script_(script), program_(script.program), topology_(topology), paths_(program_, topology) {}
+  explicit ScriptWriter(Script& script)
+      : script_(script), program_(script.program), topology_(script.topology), paths_(program_, topology_) {}
 
-  void write() {
+  void write(const Table<Rank, Duration>& delays) {
+    script_.gauges.reserve(program_.counters.size() + 3 * program_.fifos.size() + program_.blocks.size());
     addCounters();
     for (const plans::Port& port : program_.ports) addLane(port.rank, port.peer);
     for (const plans::Fifo& fifo : program_.fifos) addConnection(fifo);
-    hasPolls_ = std::ranges::any_of(program_.operands, [](const plans::Operand& operand) {
+    script_.hasPolls = std::ranges::any_of(program_.operands, [](const plans::Operand& operand) {
       return operand.encoding == Encoding::Packets;
     });
-    script_.steps.resize(program_.primitives.size());
-    for (const plans::Block& block : program_.blocks) addBlock(block);
+    script_.steps.reserve(program_.primitives.size());
+    for (const plans::Block& block : program_.blocks)
+      addBlock(block, delays.empty() ? Duration{} : delays[block.rank]);
     if (!program_.ports.empty()) {
       script_.firstFlushGauge = idAt<GaugeId>(script_.gauges.size());
       script_.gauges.insert(script_.gauges.end(), program_.blocks.size(), {0, script_.machine.proxyLatency});
@@ -38,23 +40,21 @@ class ScriptWriter {
  private:
   void addCounters() {
     for (const plans::Counter& counter : program_.counters) {
-      const bool isChannel = counter.kind == plans::CounterKind::Channel;
-      script_.gauges.add({counter.initial,
-                          isChannel
-                              ? topology_.route(counter.poster, counter.waiter).latency
-                              : 2 * script_.machine.memory.latency,  // A store, and the load that sees it.
-                          isChannel});
+      // Inside a device: a store, and the load that sees it.
+      script_.gauges.add({counter.initial, counter.kind == plans::CounterKind::Channel
+                                               ? paths_.latency(counter.poster, counter.waiter)
+                                               : 2 * script_.machine.memory.latency});
     }
   }
 
   LaneId addLane(Rank from, Rank to) {
-    return script_.lanes.add({from, to, topology_.route(from, to).latency,
+    return script_.lanes.add({from, to, paths_.latency(from, to),
                               topology_.canMap(from, to) ? script_.machine.copyEngine.latency : Duration{}});
   }
 
   void addConnection(const plans::Fifo& fifo) {
     Connection connection;
-    const Duration latency = topology_.route(fifo.sender, fifo.receiver).latency;
+    const Duration latency = paths_.latency(fifo.sender, fifo.receiver);
     Duration creditLatency = latency;
     if (!topology_.canMap(fifo.sender, fifo.receiver)) {
       connection.lane = addLane(fifo.sender, fifo.receiver);
@@ -67,19 +67,24 @@ class ScriptWriter {
     script_.connections.add(connection);
   }
 
-  void addBlock(const plans::Block& block) {
+  void addBlock(const plans::Block& block, Duration start) {
     const auto primitives = program_.primitivesOf(block);
-    Step* const steps = script_.steps.data() + block.firstPrimitive;
+    const auto first = static_cast<std::uint32_t>(script_.steps.size());
+    script_.blocks.push_back({idAt<plans::BlockId>(script_.blocks.size()), block.rank, first,
+                              first + block.primitiveCount, start});
+    script_.steps.resize(first + primitives.size());
+    Step* const steps = script_.steps.data() + first;
     std::size_t opStart = 0;
     for (std::size_t i = 0; i < primitives.size(); ++i) {
       const plans::Primitive& primitive = primitives[i];
       Step& step = steps[i];
       std::visit([&](const auto& action) { bind(step, action, block.rank, primitive.port); },
                  primitive.action);
-      step.viaPort = primitive.port != plans::PortId::None;
+      if (primitive.port != plans::PortId::None) step.lane = idAt<LaneId>(indexOf(primitive.port));
       // MSCCL's loader folds steps that only wait into the next one that moves data.
       if (!program_.lockstep || step.verb == Verb::Move) steps[opStart].paysOp = true;
-      step.paysMove = !program_.lockstep && step.verb == Verb::Move && !step.viaPort && i == opStart;
+      step.paysMove =
+          !program_.lockstep && step.verb == Verb::Move && step.lane == LaneId::None && i == opStart;
       step.endsOp = i + 1 == primitives.size() || primitives[i + 1].op != primitive.op;
       if (step.endsOp) opStart = i + 1;
     }
@@ -87,6 +92,7 @@ class ScriptWriter {
 
   void bind(Step& step, const plans::Move& move, Rank rank, plans::PortId port) {
     step.verb = Verb::Move;
+    step.amount = move.length;
     for (const plans::Operand& source : program_.sources(move)) {
       if (source.encoding == Encoding::Message) step.in = source.fifo;
       step.polls |= source.encoding == Encoding::Packets;
@@ -99,13 +105,14 @@ class ScriptWriter {
       step.path = paths_.byBlock(rank, move);
     } else {
       step.path = paths_.byProxy(rank, program_.ports[port].peer, Encoding::Plain);
-      step.feedsPolls = hasPolls_;  // A port carries packets as raw bytes.
+      step.feedsPolls = script_.hasPolls;  // A port carries packets as raw bytes.
     }
   }
 
   void bind(Step& step, const plans::Post& post, Rank /*rank*/, plans::PortId /*port*/) {
     step.verb = Verb::Post;
     step.gauge = idAt<GaugeId>(indexOf(post.counter));
+    step.fences = !post.relaxed && program_.counters[post.counter].kind == plans::CounterKind::Channel;
     ++script_.gauges[step.gauge].postsPerTile;
   }
 
@@ -113,6 +120,7 @@ class ScriptWriter {
     step.verb =
         program_.counters[wait.counter].kind == plans::CounterKind::Flag ? Verb::WaitFlag : Verb::Wait;
     step.gauge = idAt<GaugeId>(indexOf(wait.counter));
+    step.count = wait.reach;
   }
 
   void bind(Step& step, const plans::Barrier& barrier, Rank rank, plans::PortId /*port*/) {
@@ -122,10 +130,13 @@ class ScriptWriter {
     if (isNew) entry->second = script_.gauges.add({0, 2 * script_.machine.memory.latency});
     step.verb = Verb::Barrier;
     step.gauge = entry->second;
+    step.count = barrier.blocks;
   }
 
   void bind(Step& step, const plans::Repeat& repeat, Rank /*rank*/, plans::PortId /*port*/) {
     step.verb = Verb::Repeat;
+    step.amount = repeat.trips;
+    step.count = repeat.length;
     tripCounts_.insert(repeat.trips);
   }
 
@@ -153,24 +164,27 @@ class ScriptWriter {
   Paths paths_;
   std::map<std::pair<Rank, std::uint32_t>, GaugeId> barriers_;
   std::set<plans::ExprId> tripCounts_;
-  bool hasPolls_ = false;
 };
 
 }  // namespace
 
-Script::Script(const plans::Program& source, const models::Topology& topology)
-    : program(source),
-      machine(topology.machine()),
-      capacities(topology.capacities()),
-      launchCost(program.lockstep ? machine.mscclLaunch : machine.mscclppLaunch),
-      launchInterval(program.lockstep ? machine.launchInterval : Duration{}),
-      opCost(program.lockstep ? machine.mscclStep : machine.mscclppOp),
-      messageCost(costsOf(program.protocol, machine).message) {
+Script writeScript(const plans::Program& program, const models::Topology& topology,
+                   const Table<Rank, Duration>& delays) {
   if (topology.rankCount() < program.ranks.size()) {
     throw std::invalid_argument(fmt::format("the plan has {} ranks and the machine was set up for {}",
                                             program.ranks.size(), topology.rankCount()));
   }
-  ScriptWriter(*this, topology).write();
+  const models::Machine& machine = topology.machine();
+  Script script{{.program = program,
+                 .topology = topology,
+                 .machine = machine,
+                 .capacities = topology.capacities(),
+                 .launchCost = program.lockstep ? machine.mscclLaunch : machine.mscclppLaunch,
+                 .launchInterval = program.lockstep ? machine.launchInterval : Duration{},
+                 .opCost = program.lockstep ? machine.mscclStep : machine.mscclppOp,
+                 .messageCost = costsOf(program.protocol, machine).message}};
+  ScriptWriter(script).write(delays);
+  return script;
 }
 
 }  // namespace planverify::sim

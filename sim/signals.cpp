@@ -7,8 +7,8 @@ namespace planverify::sim {
 Signals::Signals(const Script& script, Recorder* recorder)
     : script_(script),
       recorder_(recorder),
-      sleepers_(script.program.blocks.size()),
-      boards_{PacketBoard(script.program.ranks.size()), PacketBoard(script.program.ranks.size())} {
+      sleepers_(script.blocks.size()),
+      boards_{PacketBoard(script), PacketBoard(script)} {
   levels_.reserve(script.gauges.size());
   for (const Gauge& gauge : script.gauges) levels_.push_back({gauge.initial});
 }

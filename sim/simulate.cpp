@@ -11,6 +11,7 @@
 #include "sim/launch.h"
 #include "sim/script.h"
 #include "sim/steady_state.h"
+#include "sim/symmetry.h"
 
 namespace planverify::sim {
 namespace {
@@ -25,7 +26,14 @@ double busFactor(plans::Collective collective, std::size_t ranks) {
 Duration timeOf(const Script& script, SteadyState& steadyState, const Options& options, Bytes size,
                 const Census& census) {
   const auto skipped = options.exact ? std::nullopt : steadyState.extrapolate(size, census);
-  return std::max(script.launchInterval, skipped ? *skipped : timeLaunch(script, size, options));
+  const Duration time = skipped ? *skipped : timeLaunch(script, size, options);
+  // Only an approximation can end below the bound.
+  return std::max({script.launchInterval, time, options.exact ? Duration{} : census.bound});
+}
+
+Duration timeAfresh(const Script& script, const Options& options, Bytes size) {
+  SteadyState steadyState(script, options);
+  return timeOf(script, steadyState, options, size, takeCensus(script, size));
 }
 
 /// Scales all but the launch so that the costs add up to `time`.
@@ -47,8 +55,12 @@ struct Simulator::State {
   State(const plans::Program& program, models::Topology machine, Options chosen)
       : options(std::move(chosen)),
         topology(std::move(machine)),
-        script(program, topology),
-        steadyState(script, options) {}
+        script(writeScript(program, topology, options.delays)),
+        folded(options.exact ? std::nullopt : foldSymmetry(script)),
+        steadyState(timed(), options) {}
+
+  /// Gives the same times as `script`, but says nothing of the blocks and links that it leaves out.
+  [[nodiscard]] const Script& timed() const { return folded ? *folded : script; }
 
   [[nodiscard]] std::string nameOf(const Bottleneck& bottleneck) const {
     if (const auto* resource = std::get_if<models::ResourceId>(&bottleneck))
@@ -67,7 +79,7 @@ struct Simulator::State {
 
   /// With one class of resources, or else all blocks, twice as fast.
   [[nodiscard]] Duration timeDoubled(std::optional<models::ResourceClass> doubled, Bytes size) const {
-    Script faster = script;
+    Script faster = timed();
     const auto isDoubled = [&](models::ResourceId resource) { return topology.classOf(resource) == doubled; };
     for (std::size_t i = 0; i < faster.capacities.size(); ++i) {
       if (isDoubled(idAt<models::ResourceId>(i)))
@@ -76,16 +88,16 @@ struct Simulator::State {
     for (Path& path : faster.paths) {
       const bool byBlock = path.roundTrip > Duration{};
       const bool byEngine = doubled == models::ResourceClass::CopyEngine &&
-                            std::ranges::any_of(path.uses, isDoubled, &Use::resource);
+                            std::ranges::any_of(path.allUses(), isDoubled, &Use::resource);
       if ((byBlock && !doubled) || byEngine) path.limit.bytesPerSecond *= 2;
     }
-    SteadyState itsSteadyState(faster, options);
-    return timeOf(faster, itsSteadyState, options, size, takeCensus(faster, size));
+    return timeAfresh(faster, options, size);
   }
 
   Options options;
   models::Topology topology;
   Script script;
+  std::optional<Script> folded;
   SteadyState steadyState;
 };
 
@@ -96,9 +108,15 @@ Simulator::Simulator(Simulator&&) noexcept = default;
 Simulator::~Simulator() = default;
 
 Timing Simulator::run(Bytes size) {
-  const Script& script = state_->script;
+  const Script& script = state_->timed();
   const Census census = takeCensus(script, size);
-  const Duration time = timeOf(script, state_->steadyState, state_->options, size, census);
+  Duration time{};
+  try {
+    time = timeOf(script, state_->steadyState, state_->options, size, census);
+  } catch (const Stalled&) {
+    if (!state_->folded) throw;
+    time = timeAfresh(state_->script, state_->options, size);  // Names the ops of all blocks.
+  }
   const double bandwidth = static_cast<double>(size.count) / std::chrono::duration<double>(time).count();
   return {size,
           time,

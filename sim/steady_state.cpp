@@ -10,37 +10,44 @@
 namespace planverify::sim {
 namespace {
 
-constexpr std::int64_t kFirstProbe = 4;
+/// Shorter probes can end before a connection's slots have filled, and agree by chance.
+constexpr std::int64_t kFirstTrusted = 16;
 /// A plan whose rounds never settle gets their mean over this many.
 constexpr std::int64_t kLastProbe = 4096;
 
-/// How well two lines in a row must agree, at the size asked for. Short probes can agree by chance, and long
-/// ones of a crowded network never stop scattering.
+/// How far a time may be from the least and the most that it can be.
+constexpr double kBracket = 1.015;
+
+/// How well two lines in a row must agree, at the size asked for. Long probes of a crowded network never stop
+/// scattering.
 constexpr double agreementAfter(std::int64_t rounds) { return rounds < 64 ? 0.002 : 0.005; }
 
 }  // namespace
 
 std::optional<Duration> SteadyState::extrapolate(Bytes size, const Census& census) {
   const std::int64_t rounds = roundsAt(size);
-  // The three probes that a line needs would cost as much as the launch itself.
-  if (rounds < 8 * kFirstProbe) return std::nullopt;
+  // The probes that a line needs would cost as much as the launch itself.
+  if (rounds < 2 * kFirstTrusted) return std::nullopt;
   if (rounds > kLastProbe && !census.starved.empty()) throw Stalled(size, census.starved);
   if (!census.starved.empty()) return std::nullopt;
 
+  const auto launch = static_cast<double>(script_.launchCost.count());
+  const auto least = static_cast<double>(census.bound.count());
   std::optional<Probe> shorter;
   double previous = NAN;
-  for (std::int64_t probed = kFirstProbe; probed <= rounds / 2; probed *= 2) {
+  for (std::int64_t probed = 1; probed <= rounds / 2; probed *= 2) {
     const std::optional<Probe> longer = probe(probed, size);
     if (!longer || (shorter && longer->bytes <= shorter->bytes)) continue;
     if (shorter) {
       const double slope = (longer->ticks - shorter->ticks) / (longer->bytes - shorter->bytes);
       const double ticks = longer->ticks + slope * (census.bytes - longer->bytes);
+      // As if the probe ran again and again, with nothing overlapping.
+      const double most = launch + (longer->ticks - launch) * census.bytes / longer->bytes;
+      const bool isBracketed = least <= ticks && ticks <= least * kBracket && most <= ticks * kBracket;
       // While filling takes most of a probe, late stages have not yet competed with early ones.
-      const bool isFull =
-          slope * longer->bytes >= (longer->ticks - static_cast<double>(script_.launchCost.count())) / 2;
-      if ((isFull && std::abs(ticks - previous) <= agreementAfter(probed) * ticks) || probed >= kLastProbe) {
-        return std::max(census.bound, fromTicks(ticks));
-      }
+      const bool isFull = probed >= kFirstTrusted && slope * longer->bytes >= (longer->ticks - launch) / 2;
+      const bool isSteady = isFull && std::abs(ticks - previous) <= agreementAfter(probed) * ticks;
+      if (isBracketed || isSteady || probed >= kLastProbe) return fromTicks(ticks);
       previous = ticks;
     }
     shorter = longer;

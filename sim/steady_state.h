@@ -13,8 +13,8 @@
 namespace planverify::sim {
 
 /// A round is a tile or a trip of a pipeline. Once the pipeline is full, each further round adds the same
-/// time, so time is a straight line in the bytes moved. This finds the line from probes: exact runs at the
-/// sizes that have 4, 8, 16, ... whole rounds. All sizes share the probes.
+/// time, so time is a straight line in the bytes moved. This finds the line from probes: full runs at the
+/// sizes that have 1, 2, 4, ... whole rounds. All sizes share the probes.
 class SteadyState {
  public:
   SteadyState(const Script& script, Options options) : script_(script), options_(std::move(options)) {}

@@ -104,6 +104,12 @@ class Traffic {
     }
   }
 
+  [[nodiscard]] Table<models::ResourceId, Rate> capacities() const {
+    Table<models::ResourceId, Rate> rates;
+    for (const Link& link : links) rates.push_back(link.capacity);
+    return rates;
+  }
+
   Table<models::ResourceId, Link> links;
   std::vector<Route> routes;
 
@@ -147,9 +153,7 @@ class Traffic {
 /// The finish time on planverify's flow engine.
 inline Duration runOnEngine(const Workload& workload) {
   Traffic traffic(workload);
-  Table<models::ResourceId, Rate> capacities;
-  for (const Traffic::Link& link : traffic.links) capacities.push_back(link.capacity);
-  sim::FlowNetwork network(capacities, sim::Sharing::Batched);
+  sim::FlowNetwork network(traffic.capacities(), sim::Sharing::Batched);
   sim::Agenda<Traffic::Tag> starts;
   Duration end{};
   const auto begin = [&](Traffic::Tag tag) { starts.add(end + traffic.routes[tag].latency, tag); };

@@ -6,6 +6,7 @@
 
 #include "models/presets.h"
 #include "sim/flow_network.h"
+#include "test/bench/workload.h"
 #include "test/refusal.h"
 
 namespace planverify::sim {
@@ -136,38 +137,16 @@ TEST(Flows, AWeightMultipliesTheLoad) {
   EXPECT_THAT(finishTimes({Rate{9e9}}, {{3, {{kFirst, 2}}}, {3, {{kFirst}}}}), areAbout({1000, 1000}));
 }
 
-/// From 0.5 to 1.5 MiB, by SplitMix64.
-double unevenMegabytes(std::uint64_t seed) {
-  std::uint64_t hash = seed + 0x9E3779B97F4A7C15;
-  hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9;
-  hash = (hash ^ hash >> 27) * 0x94D049BB133111EB;
-  const std::uint64_t bytes = kMiB / 2 + (hash ^ hash >> 31) % kMiB;
-  return static_cast<double>(bytes) / 1e6;
-}
-
-/// All-to-all among 64 ranks: 8 to a node, 32 to a leaf, and 4 spines oversubscribed 2:1.
 std::vector<double> unevenAllToAll(Sharing sharing) {
-  constexpr std::uint32_t kRanks = 64;
-  Table<ResourceId, Rate> capacities(2 * std::size_t{kRanks}, Rate{450e9});
-  capacities.resize(4 * std::size_t{kRanks}, Rate{50e9});
-  capacities.resize(4 * std::size_t{kRanks} + 16, Rate{200e9});
-  const auto use = [](std::uint32_t index) { return Use{ResourceId{index}}; };
+  bench::Traffic traffic(bench::workloadNamed("alltoall_64_uneven"));
   std::vector<Transfer> transfers;
-  for (std::uint32_t from = 0; from < kRanks; ++from) {
-    for (std::uint32_t to = 0; to < kRanks; ++to) {
-      if (from == to) continue;
-      const bool sameNode = from / 8 == to / 8;
-      const std::uint32_t first = sameNode ? 0 : 2 * kRanks;
-      Transfer transfer{unevenMegabytes(from * kRanks + to), {use(first + from), use(first + kRanks + to)}};
-      transfer.start = sameNode ? 1us : 2us;
-      if (from / 32 != to / 32) {
-        transfer.uses.push_back(use(4 * kRanks + from / 32 * 4 + to % 4));
-        transfer.uses.push_back(use(4 * kRanks + 8 + to / 32 * 4 + to % 4));
-      }
-      transfers.push_back(transfer);
-    }
-  }
-  return finishTimes(capacities, transfers, sharing);
+  traffic.start([&](FlowNetwork::Tag tag) {
+    const bench::Traffic::Route& route = traffic.routes[tag];
+    transfers.push_back({.megabytes = static_cast<double>(route.bytes.count) / 1e6,
+                         .uses = {route.uses().begin(), route.uses().end()},
+                         .start = route.latency});
+  });
+  return finishTimes(traffic.capacities(), transfers, sharing);
 }
 
 TEST(Flows, MatchSimGridExactlyAndBatchedWithinOnePercent) {
