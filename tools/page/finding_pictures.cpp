@@ -244,7 +244,7 @@ class FamilyTree {
         json["sources"].push_back(std::move(above));
         others.erase(std::ranges::find(others, branch[i + 1]));
       }
-      std::ranges::stable_partition(others, [&](std::uint32_t other) {
+      std::stable_partition(others.begin(), others.end(), [&](std::uint32_t other) {
         return values_[other].inputs.intersects(values_[branch[i]].repeated);
       });
       const std::size_t shown = std::min(others.size(), kMostSources - json["sources"].size());

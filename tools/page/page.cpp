@@ -183,9 +183,19 @@ std::string drawPictures(const plans::Program& program, const Examination& exami
   Json json{{"finding_count", report.findings.size()}, {"findings", Json::array()}};
   for (std::size_t i = 0; i < std::min(report.findings.size(), findingsShown(examination.plansOnPage)); ++i)
     json["findings"].push_back(pictureOf(report.findings[i], program));
-  const bool hasRoom = matters || examination.plansOnPage <= kMostPlansWithTimelines;
-  if (hasRoom && report.prediction && !report.prediction->rows.empty())
-    json["times"] = picturesOfTimes(program, examination, *report.prediction);
+  if (!report.prediction || report.prediction->rows.empty()) return embeddable(json);
+  // A picture that fails must not change the verdict.
+  try {
+    if (matters || examination.plansOnPage <= kMostPlansWithTimelines) {
+      json["times"] = picturesOfTimes(program, examination, *report.prediction);
+    } else {
+      json["no_times"] = "the page has too many plans; run this one alone";
+    }
+  } catch (const sim::Stalled& stalled) {
+    json["no_times"] = stalled.what();
+  } catch (const std::bad_alloc&) {
+    json["no_times"] = "out of memory";
+  }
   return embeddable(json);
 }
 

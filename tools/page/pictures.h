@@ -19,7 +19,7 @@ using Json = nlohmann::ordered_json;
 
 /// For a few of the prediction's rows: the critical path, the timeline and the machine's load. The more plans
 /// share the page, the fewer and coarser they are.
-[[nodiscard]] Json picturesOfTimes(const plans::Program& program, const Examination& examination,
+[[nodiscard]] Json picturesOfTimes(const plans::Program& plan, const Examination& examination,
                                    const Prediction& prediction);
 
 }  // namespace planverify::tools

@@ -258,10 +258,31 @@ std::set<std::size_t> scenariosToExplain(const std::vector<TimingRow>& rows, boo
   return {first->first, (wantsTwo ? std::ranges::max_element(lastTimes, {}, difference) : first)->first};
 }
 
-/// Spread evenly from end to end. One alone is as near as can be to chunks that make few rounds to record.
-std::set<const TimingRow*> rowsToExplain(std::span<const TimingRow> rows, std::size_t wanted,
-                                         std::size_t ranks) {
-  const double handy = 256.0 * kKiB * static_cast<double>(ranks);
+/// A size that takes about one round.
+double handySize(const plans::Program& plan) {
+  constexpr Bytes kChunk{256 * kKiB};
+  return static_cast<double>(std::min(plan.tiling ? plan.tiling->tile : kChunk, kChunk).count *
+                             std::ssize(plan.ranks));
+}
+
+/// Halves the size until a record of all its rounds is sure to fit in memory.
+Bytes sizeToRecord(Bytes size, const plans::Program& program, double handy) {
+  constexpr double kPrimitivesRun = 2e6;
+  constexpr double kMostRounds = 32;  // The simulator records no more.
+  const double rounds = std::max(1.0, kPrimitivesRun / static_cast<double>(program.primitives.size() + 1));
+  while (rounds<kMostRounds&& static_cast<double>(size.count)> rounds * handy) {
+    const Bytes half{size.count / 2 / program.sizes.step.count * program.sizes.step.count};
+    if (half.count == 0 || !program.loadsAt(half)) break;
+    size = half;
+  }
+  return size;
+}
+
+/// The scenario's rows, spread evenly from end to end. One alone is the nearest to `handy`.
+std::set<const TimingRow*> rowsToExplain(const Prediction& prediction, std::size_t scenario,
+                                         std::size_t wanted, double handy) {
+  const std::span rows(std::ranges::lower_bound(prediction.rows, scenario, {}, &TimingRow::scenario),
+                       std::ranges::upper_bound(prediction.rows, scenario, {}, &TimingRow::scenario));
   const auto distance = [&](const TimingRow& row) {
     return std::abs(std::log(static_cast<double>(row.timing.size.count) / handy));
   };
@@ -296,13 +317,14 @@ Json picturesOfTimes(const plans::Program& plan, const Examination& examination,
                              {.elementBytes = examination.timing->element.size,
                               .delays = setting.delays,
                               .groups = std::max<std::size_t>(prediction.groups.size(), 1)});
-    const auto rows = std::ranges::equal_range(prediction.rows, scenario, {}, &TimingRow::scenario);
     for (const TimingRow* row :
-         rowsToExplain({rows.begin(), rows.end()}, allowed / scenarios.size(), plan.ranks.size())) {
-      const sim::Timing& timing = row->timing;
+         rowsToExplain(prediction, scenario, allowed / scenarios.size(), handySize(plan))) {
+      const Bytes size = sizeToRecord(row->timing.size, program, handySize(plan));
+      const sim::Timing timing = size == row->timing.size ? row->timing : simulator.run(size);
       const sim::Explanation why = simulator.explain(timing);
       Json& picture = pictures.emplace_back(summaryOf(why, *plan.source));
       picture.update({{"bytes", timing.size.count},
+                      {"asked_bytes", row->timing.size.count},
                       {"time_us", inMicroseconds(timing.time)},
                       {"scenario", prediction.whatIf->nameOf(scenario)}});
       picture["timeline"] =

@@ -90,6 +90,8 @@ function explanation(why) {
   const longest = extent(why.longest.map((op) => sum(op.costs)))[1];
   const mostGain = Math.max(1, ...why.gains.map(([, time]) => why.time_us / time - 1));
   return [
+    why.bytes !== why.asked_bytes && aside(`A record of ${sizeText(why.asked_bytes)} could fill the memory, so all that follows ` +
+      `is of ${sizeText(why.bytes)}. --why explains any size.`),
     card(`Timeline of ${sizeText(why.recorded_bytes)}`, timelinePicture(why.timeline),
       why.recorded_bytes !== why.bytes && aside(`Later rounds only repeat, so this shorter launch stands for ${sizeText(why.bytes)}.`)),
     html('div.pair', {},
@@ -109,11 +111,8 @@ function explanation(why) {
   ];
 }
 
-function whySection(plan, {times}) {
-  if (!times) {
-    return plan.timings?.length > 0 && !plan.backend &&
-      aside('With so many plans the page has no timelines. Run this plan alone for them.');
-  }
+function whySection(plan, {times, no_times: reason}) {
+  if (!times) return reason && aside(`There is no timeline: ${reason}.`);
   const scenarios = [...groupBy(times, (why) => why.scenario)];
   const body = html('div.stacked');
   let [scenario, size] = [0, Math.floor(scenarios[0][1].length / 2)];
