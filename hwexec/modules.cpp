@@ -17,9 +17,10 @@ std::filesystem::path findModule(std::string_view name) {
   for (const std::filesystem::path& folder : {beside, installed}) {
     if (std::filesystem::exists(folder / file)) return folder / file;
   }
-  throw Refusal(fmt::format(
-      "this build has no {} support: {} is in neither {} nor {}; docs/replay.md says what it needs", name,
-      file, beside.native(), installed.native()));
+  throw Refusal(
+      fmt::format("this build has no {} support: {} is in neither {} nor {}; install the package "
+                  "planverify-backends, or see docs/replay.md for what it needs",
+                  name, file, beside.native(), installed.native()));
 }
 
 // Modules stay loaded: their libraries leave threads and exit handlers behind.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <functional>
 
 #include "models/presets.h"
@@ -43,6 +44,15 @@ std::string inRoff(std::string_view text) {
     result += c == '\\' ? "\\e" : c == '-' ? "\\-" : c == '\'' ? "\\(aq" : std::string(1, c);
   }
   return result;
+}
+
+/// Paragraphs, and lists whose items start with a dash and go on indented.
+std::string proseInRoff(std::string_view prose) {
+  std::string text = inRoff(prose);
+  boost::replace_all(text, "\n\n", "\n.PP\n");
+  boost::replace_all(text, "\n\\- ", "\n.IP \\(bu 2\n");
+  boost::replace_all(text, "\n  ", "\n");
+  return text;
 }
 
 std::string synopsisInRoff(const CommandHelp& command, const std::string& path) {
@@ -245,8 +255,7 @@ std::string manPageOf(const CommandHelp& program, std::string_view version, std:
   });
   std::string findings;
   for (const std::string_view kind : plans::kindNames())
-    findings +=
-        fmt::format(".SS {}\n.nf\n{}\n.fi\n", inRoff(kind), inRoff(explanationOf(*plans::kindNamed(kind))));
+    findings += fmt::format(".SS {}\n{}", inRoff(kind), proseInRoff(explanationOf(*plans::kindNamed(kind))));
   return fmt::format(R"(.TH PLANVERIFY 1 "" "{}" "User Commands"
 .nh
 .ad l
