@@ -22,11 +22,12 @@ function machineDrawing(machine) {
     const link = ([from, to, forth, back, label]) => {
       const [a, b, load] = [parts[from], parts[to], Math.max(forth, back)];
       const [fromY, toY] = [[a, b], [b, a]].map(([end, other]) => end.y + (other.y < end.y ? -1 : 1) * boxHeight / 2);
+      const isCounted = label !== 'failed' && label !== 'no limit';
       return svg('path.link', {
         d: `M${a.x},${fromY} Q${(a.x + b.x) / 2},${(fromY + toY) / 2 + sagOf(a, b)} ${b.x},${toY}`,
-        'stroke-width': load === 0 ? 1 : 1.5 + load / 400, 'stroke-dasharray': label === 'failed' && '3 4',
+        'stroke-width': load === 0 ? 1 : 1.5 + load / 400, 'stroke-dasharray': !isCounted && '3 4',
         style: {stroke: label === 'failed' ? 'var(--error)' : loadColour(load)},
-      }, svg('title', {}, `${a.name} → ${b.name}: ${loadText(forth)}; back: ${loadText(back)} (${label})`));
+      }, svg('title', {}, `${a.name} → ${b.name}: `, isCounted ? `${loadText(forth)}; back: ${loadText(back)} (${label})` : label));
     };
     const box = (part) => {
       const loads = Object.entries(part.loads);
@@ -61,7 +62,7 @@ function machinePicture(machine) {
     machineDrawing(machine),
     machine.omitted_parts > 0 && aside(`${counted(machine.omitted_parts, 'part')} did not fit.`),
     html('div.legend', {}, html('span', {}, swatch(loadColour(0)), 'idle'), html('span', {}, '0%', scale, '100% of its rate, over the launch'),
-      html('span', {}, 'A link shows its busier direction, and a part its memory or switching.')),
+      html('span', {}, 'A link shows its busier direction, and a part its memory or switching. Dashed links have no limit, or in red have failed.')),
     machine.heat?.length > 0 && nodeHeat(machine),
   ];
 }

@@ -85,7 +85,7 @@ function contestView(rivals) {
     points: entry.plan.backend ? pointsFrom(rows, 'measured_us', 'measured_busbw_gbps') : pointsFrom(rows)}));
   const standings = [...groupBy(series.flatMap((one) => one.points.filter((point) => point.time).map((point) => ({one, ...point}))),
     (point) => point.nominal)].sort(([a], [b]) => a - b).map(([, points]) => points.sort((a, b) => a.time - b.time));
-  const best = new Set(series.length <= COLOURS ? series : [...new Set(standings.map((points) => points[0].one))].slice(0, COLOURS));
+  const best = new Set(series.length <= COLOURS ? series : [...new Set(standings.map((points) => points[0].one))].slice(-COLOURS));
   series.filter((one) => best.has(one)).forEach((one, i) => { one.colour = colourOf(i); });
   const named = ({one}) => [swatch(one.colour ?? 'var(--faint)'), linkTo(one.entry, one.name)];
   const comparison = run.comparisons.find((each) =>
