@@ -23,6 +23,8 @@ constexpr int kHangSeconds = 20;
 /// A sweep takes as long as it is asked to.
 constexpr std::size_t kMostRuns = 32;
 
+constexpr std::string_view kOwnFault = "internal error";
+
 const Target* target = nullptr;
 bool echoes = false;
 
@@ -122,7 +124,7 @@ bool planverify(const Words& arguments) {
     if (asksTooMuch(request)) return false;
     const tools::ExitStatus status = carryOut(request);
     if (echoes) fmt::print("{}", diagnostics.text());
-    if (diagnostics.text().find("internal error") != std::string_view::npos) fail(diagnostics.text());
+    if (diagnostics.text().find(kOwnFault) != std::string_view::npos) fail(diagnostics.text());
     return status != tools::ExitStatus::BadInput;
   } catch (const std::invalid_argument& refusal) {
     if (echoes) fmt::print("{}\n", refusal.what());
@@ -142,6 +144,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace planverify::fuzz;
   const std::string_view input(data, size);
+  if (input.find(kOwnFault) != std::string_view::npos) return 0;  // A refusal would quote it.
   std::remove(kInput);  // Truncating would make the file system write it out.
   std::ofstream(kInput) << input;
   planverify::oracle::Dice dice(std::hash<std::string_view>{}(input));

@@ -60,8 +60,16 @@ Words planSeeds(const Words& literals) {
   });
 }
 
+/// A step's chunks are simulated one message at a time, so a count of thousands is rightly slow.
+bool hasLongSteps(std::string_view xml) {
+  for (std::size_t at = xml.find("cnt="); at != std::string_view::npos; at = xml.find("cnt=", at + 1)) {
+    if (xml.find_first_not_of("0123456789", at + 5) >= at + 9) return true;
+  }
+  return false;
+}
+
 template <Format format>
-void runPlan(std::string_view /*input*/, Dice& dice) {
+void runPlan(std::string_view input, Dice& dice) {
   Words runtimes;
   for (const plans::Runtime& runtime : plans::runtimes()) {
     if (runtime.isIdeal || runtime.format == format) runtimes.emplace_back(runtime.name);
@@ -76,7 +84,10 @@ void runPlan(std::string_view /*input*/, Dice& dice) {
                                         {"--allow", "weak-order,launch"},
                                         {"--topology", "mi300x"},
                                         {"--engine", "z3", "--bytes", "3K"}});
-  if (!planverify(Words{"verify", "--timeout", "1s"} + plan + proof)) return;
+  const Words report{"--report",
+                     dice.pick<std::string>({"sarif", "junit", "github", "markdown"}) + "=/dev/null"};
+  if (!planverify(Words{"verify", "--timeout", "1s"} + plan + proof + report) || hasLongSteps(input)) return;
+  if (dice.percent(10)) planverify(plan + Words{"--timeout", "1s", "--bytes", "48K", "--html", "/dev/null"});
   planverify(Words{"sim"} + plan +
              dice.pick<Words>({{"--bytes", "1,48K"},
                                {"--bytes", "1G", "--dtype", "int8"},
