@@ -11,12 +11,13 @@ namespace planverify::sim {
 
 class Stalled : public std::runtime_error {
  public:
-  Stalled(Bytes size, std::vector<plans::OpId> stuck)
-      : std::runtime_error("the plan never finishes at " + toString(size)), ops(std::move(stuck)) {
+  Stalled(Bytes at, std::vector<plans::OpId> stuck)
+      : std::runtime_error("the plan never finishes at " + toString(at)), size(at), ops(std::move(stuck)) {
     std::sort(ops.begin(), ops.end());
     ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
   }
 
+  Bytes size;                    ///< Below the one asked for, if that is too long to simulate in full.
   std::vector<plans::OpId> ops;  ///< Those that wait for ever, in order; never empty.
 };
 

@@ -22,6 +22,11 @@ constexpr double kBracket = 1.015;
 /// scattering.
 constexpr double agreementAfter(std::int64_t rounds) { return rounds < 64 ? 0.002 : 0.005; }
 
+/// What time grows in step with. A loop may hold nothing but synchronisation.
+double workOf(const Census& census, std::int64_t rounds) {
+  return census.bytes > 0 ? census.bytes : static_cast<double>(rounds);
+}
+
 }  // namespace
 
 std::optional<Duration> SteadyState::extrapolate(Bytes size, const Census& census) {
@@ -31,21 +36,22 @@ std::optional<Duration> SteadyState::extrapolate(Bytes size, const Census& censu
   if (rounds > kLastProbe && !census.starved.empty()) throw Stalled(size, census.starved);
   if (!census.starved.empty()) return std::nullopt;
 
+  const double work = workOf(census, rounds);
   const auto launch = static_cast<double>(script_.launchCost.count());
   const auto least = static_cast<double>(census.bound.count());
   std::optional<Probe> shorter;
   double previous = NAN;
   for (std::int64_t probed = 1; probed <= rounds / 2; probed *= 2) {
     const std::optional<Probe> longer = probe(probed, size);
-    if (!longer || (shorter && longer->bytes <= shorter->bytes)) continue;
+    if (!longer || (shorter && longer->work <= shorter->work)) continue;
     if (shorter) {
-      const double slope = (longer->ticks - shorter->ticks) / (longer->bytes - shorter->bytes);
-      const double ticks = longer->ticks + slope * (census.bytes - longer->bytes);
+      const double slope = (longer->ticks - shorter->ticks) / (longer->work - shorter->work);
+      const double ticks = longer->ticks + slope * (work - longer->work);
       // As if the probe ran again and again, with nothing overlapping.
-      const double most = launch + (longer->ticks - launch) * census.bytes / longer->bytes;
+      const double most = launch + (longer->ticks - launch) * work / longer->work;
       const bool isBracketed = least <= ticks && ticks <= least * kBracket && most <= ticks * kBracket;
       // While filling takes most of a probe, late stages have not yet competed with early ones.
-      const bool isFull = probed >= kFirstTrusted && slope * longer->bytes >= (longer->ticks - launch) / 2;
+      const bool isFull = probed >= kFirstTrusted && slope * longer->work >= (longer->ticks - launch) / 2;
       const bool isSteady = isFull && std::abs(ticks - previous) <= agreementAfter(probed) * ticks;
       if (isBracketed || isSteady || probed >= kLastProbe) return fromTicks(ticks);
       previous = ticks;
@@ -83,9 +89,13 @@ std::optional<SteadyState::Probe> SteadyState::probe(std::int64_t rounds, Bytes 
   if (!size) return probes_[rounds];
   try {
     const Duration time = timeLaunch(script_, *size, options_);
-    return probes_[rounds] = Probe{takeCensus(script_, *size).bytes, static_cast<double>(time.count())};
+    return probes_[rounds] =
+               Probe{workOf(takeCensus(script_, *size), roundsAt(*size)), static_cast<double>(time.count())};
   } catch (const Stalled&) {
-    return probes_[rounds];  // That says nothing of other sizes.
+    // That says nothing of other sizes. But it is a fault, and the full run would take minutes to meet one.
+    if (rounds >= kLastProbe && roundsAt(below) > 16 * kLastProbe && script_.program.sizes.contains(*size))
+      throw;
+    return probes_[rounds];
   }
 }
 

@@ -20,7 +20,8 @@ class SteadyState {
   SteadyState(const Script& script, Options options) : script_(script), options_(std::move(options)) {}
 
   /// Nothing if the size should be simulated in full: it has few rounds, or the probes find no line.
-  /// Throws Stalled if the census shows that a long launch cannot end.
+  /// Throws Stalled if the census shows that a long launch cannot end, or a long probe of a very long one
+  /// does not.
   [[nodiscard]] std::optional<Duration> extrapolate(Bytes size, const Census& census);
 
   /// The largest size that loads and has at most so many rounds, up to `size`.
@@ -28,7 +29,7 @@ class SteadyState {
 
  private:
   struct Probe {
-    double bytes = 0;
+    double work = 0;
     double ticks = 0;
   };
 

@@ -15,13 +15,11 @@ namespace planverify::tools {
 std::string listed(const Names& names) { return fmt::format("{}", fmt::join(names, ", ")); }
 
 void refuseChoice(std::string_view typed, const Names& names) {
-  throw std::invalid_argument(fmt::format("{} is not one of {}", plans::quote(typed), listed(names)));
+  throw std::invalid_argument(fmt::format("{} is not one of {}", models::inQuotes(typed), listed(names)));
 }
 
 std::size_t positionOf(std::string_view typed, const Names& names) {
-  const auto found = std::ranges::find(names, models::lowerCase(typed));
-  if (found == names.end()) refuseChoice(typed, names);
-  return found - names.begin();
+  return models::positionAmong(names, typed);
 }
 
 Names formatNames(ReportFormat last) {

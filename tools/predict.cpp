@@ -122,7 +122,7 @@ class Predictor {
       prediction_.rows.push_back(std::move(row));
     } catch (const sim::Stalled& stalled) {
       hanging_.push_back(size);
-      if (!stall_ || size < stall_->minBytes) stall_ = findingOf(stalled, size);
+      if (!stall_ || stalled.size < stall_->minBytes) stall_ = findingOf(stalled);
     } catch (const std::range_error& error) {
       throw std::invalid_argument(
           fmt::format("at {}, {}; give a smaller --bytes", toString(size), error.what()));
@@ -141,14 +141,14 @@ class Predictor {
     }
   }
 
-  [[nodiscard]] plans::Finding findingOf(const sim::Stalled& stalled, Bytes size) const {
+  [[nodiscard]] plans::Finding findingOf(const sim::Stalled& stalled) const {
     plans::Finding finding{
         .kind = Kind::Deadlock,
         .message = stalled.what(),
         .why = "in the simulation, every block that has not ended waits for something that never comes",
         .help = fmt::format("planverify verify --bytes {} shows the wait cycle or the missing signal",
-                            size.count),
-        .minBytes = size};
+                            stalled.size.count),
+        .minBytes = stalled.size};
     for (const plans::OpId op : stalled.ops)
       finding.locations.push_back({program_.ops[op], "waits for ever"});
     return finding;

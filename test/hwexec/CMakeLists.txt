@@ -16,5 +16,5 @@ target_link_libraries(sanitized_replay PRIVATE sanitized_host planverify::hwexec
 planverify_test(hwexec SOURCES replay_test.cpp LIBRARIES planverify::hwexec nlohmann_json::nlohmann_json)
 target_compile_definitions(hwexec_test PRIVATE
   BINARY_DIR="$<TARGET_FILE_DIR:planverify>" EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/plans/examples"
-  FAKE_CUDA="$<TARGET_FILE:fake_cuda>" SANITIZED="$<TARGET_FILE:sanitized_replay>")
+  FAKE_CUDA="$<TARGET_FILE:fake_cuda>" SANITIZED="$<IF:$<BOOL:${PLANVERIFY_SANITIZE}>,false,$<TARGET_FILE:sanitized_replay>>")
 add_dependencies(hwexec_test planverify sanitized_replay fake_cuda)

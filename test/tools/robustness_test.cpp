@@ -151,6 +151,32 @@ TEST_F(Limits, TheMostRanksAreDecided) {
   EXPECT_THAT(outcome.out, HasSubstr("error[wrong-result]"));
 }
 
+TEST_F(Limits, BillionsOfTripsAreNotSimulatedOneByOne) {
+  // The second block's semaphore starts open, or it waits for its own release.
+  const auto timeWith = [&](int permits) {
+    return run(fmt::format("ulimit -t 20; sed s/PERMITS/{}/ <<'END' | planverify sim - --runtime ideal "
+                           "--bytes 64G --format "
+                           "json\n{}\nEND",
+                           permits, R"(
+      {"name": "a", "collective": "allreduce", "protocol": "Simple", "inplace": true, "gpus": [
+       {"id": 0, "input_chunks": 1, "output_chunks": 1, "scratch_chunks": 0,
+        "semaphores": [{"init_value": PERMITS}, {"init_value": 0}],
+        "remote_buffers": [], "channels": [], "threadblocks": [
+         {"id": 0, "channels": [], "remote_buffer_refs": [], "ops": [
+           {"name": "pipeline", "iter_context": {"unit_size": 16, "num_chunks": 1}, "ops": [
+             {"name": "sem_release", "semaphore_ids": [1]}, {"name": "sem_acquire", "semaphore_ids": [1]}]}]},
+         {"id": 1, "channels": [], "remote_buffer_refs": [], "ops": [
+           {"name": "sem_acquire", "semaphore_ids": [0]}, {"name": "sem_release", "semaphore_ids": [0]}]}]}]})"))
+        .plan();
+  };
+  const double trips = 64.0 * (1 << 30) / 16;
+  EXPECT_THAT(timeWith(1).at("timings").at(0).at("time_us").get<double>() / trips,
+              AllOf(testing::Gt(0.01), testing::Lt(10)));
+  const nlohmann::json finding = timeWith(0).at("findings").at(0);
+  EXPECT_EQ(finding.at("kind"), "deadlock");
+  EXPECT_EQ(finding.at("min_bytes"), 4096 * 16);
+}
+
 TEST_F(Limits, OfOptionsAreNamed) {
   expectRefusals({{"planverify sim ring.xml --bytes 257G", "256 GiB"},
                   {"planverify sim ring.xml --nodes 65537", "to 65536"},
@@ -190,7 +216,8 @@ TEST_F(Limits, RunningOutOfMemoryIsACleanError) {
 using Writing = ShellTest;
 
 TEST_F(Writing, ToAFullDiskOrAClosedPipeFailsEveryCommandCleanly) {
-  prepare(R"(printf 'bytes,time_us\n1K,11.5\n' >table.csv)");
+  prepare(
+      R"(printf 'bytes,time_us\n1K,11.5\n' >table.csv; echo '{schema: 1, plans: ring.xml, topology: h200}' >suite.yml)");
   const auto expectFailure = [&](const std::string& script, std::string_view reason) {
     const Outcome outcome = run(script);
     EXPECT_EQ(outcome.status, 2) << script;
@@ -202,13 +229,14 @@ TEST_F(Writing, ToAFullDiskOrAClosedPipeFailsEveryCommandCleanly) {
            "--help", "--version", "ring.json", "verify ring.xml --format json",
            "sim ring.xml --format csv --set link.latency=1us,2us",
            "replay ring.xml --topology h200 --bytes 1K --samples 0", "topo list", "topo show h200",
-           "gen ring", "explain race", kCalibrate}) {
+           "gen ring", "explain race", "check suite.yml", kCalibrate}) {
     expectFailure(fmt::format("planverify {} >/dev/full", arguments), "No space left");
     expectFailure(fmt::format("exec 3> >(true); wait $!; planverify {} >&3", arguments), "Broken pipe");
   }
   for (const std::string& arguments :
-       std::vector<std::string>{"gen ring -o", "topo show h200 -o", "sim ring.xml --bytes 1K --trace",
-                                fmt::format("{} -o", kCalibrate), fmt::format("{} --plot", kCalibrate)}) {
+       std::vector<std::string>{"gen ring -o", "ring.xml --bytes 1K --html", "topo show h200 -o",
+                                "sim ring.xml --bytes 1K --trace", fmt::format("{} -o", kCalibrate),
+                                fmt::format("{} --plot", kCalibrate)}) {
     expectFailure(fmt::format("planverify {} /dev/full", arguments), "No space left");
   }
 }
