@@ -77,7 +77,7 @@ std::vector<Comparison> Comparer::finish(Crossovers crossovers) const {
   }
   if (searches.empty()) return comparisons;
   const std::vector<std::string> sizes =
-      runOnAllCores(searches.size(), whatIf_->jobs.value_or(availableCores()), "crossovers",
+      runOnAllCores(searches.size(), whatIf_->jobs, "crossovers",
                     [&](std::size_t index) { return std::to_string(searches[index]().count); });
   auto size = sizes.begin();
   for (Comparison& comparison : comparisons) {

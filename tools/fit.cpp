@@ -6,10 +6,10 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "models/machine_file.h"
 #include "models/text.h"
+#include "tools/json_document.h"
 #include "tools/output.h"
 #include "tools/progress.h"
 #include "tools/report.h"
@@ -17,7 +17,6 @@
 namespace planverify::tools {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Times = std::vector<Duration>;
 
 /// The errors of some samples under one set of predictions.
@@ -79,8 +78,7 @@ class Calibration {
   }
 
   [[nodiscard]] std::string json() const {
-    Json json{
-        {"schema", 1}, {"topology", start_.name}, {"notes", gathered_.notes}, {"parameters", Json::array()}};
+    Json json{{"topology", start_.name}, {"notes", gathered_.notes}, {"parameters", Json::array()}};
     for (const models::Parameter& value : fittedValues())
       json["parameters"].push_back({{"name", value.name},
                                     {"start", findParameter(start_, value.name)->value},
@@ -103,7 +101,7 @@ class Calibration {
       }
       json["groups"].push_back(std::move(entry));
     }
-    return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+    return document(json);
   }
 
   /// Predicted against measured on the left; on the right the error, which logarithmic axes would hide.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "models/add_once.h"
 #include "plans/side_by_side.h"
 #include "tools/predict.h"
 #include "tools/workers.h"
@@ -109,12 +110,6 @@ Outcome unpacked(const std::string& bytes) {
   return outcome;
 }
 
-void addNew(std::vector<std::string>& all, const std::vector<std::string>& more) {
-  for (const std::string& text : more) {
-    if (std::ranges::find(all, text) == all.end()) all.push_back(text);
-  }
-}
-
 /// Findings go to `report`. With a mapping, the program holds one copy of the plan for each group.
 Outcome timeScenario(const plans::Program& program, Examination examination, std::size_t index,
                      PlanReport& report) {
@@ -169,8 +164,8 @@ void addPredictions(const plans::Program& program, const Examination& examinatio
 
   Outcome first;
   (void)examination.machine.machine();
-  const std::vector<std::string> results = runOnAllCores(
-      whatIf.count(), whatIf.jobs.value_or(availableCores()), "scenarios", [&](std::size_t index) {
+  const std::vector<std::string> results =
+      runOnAllCores(whatIf.count(), whatIf.jobs, "scenarios", [&](std::size_t index) {
         PlanReport scratch{.subject = report.subject};
         const Outcome outcome = timeScenario(timed, examination, index, index == 0 ? report : scratch);
         if (index == 0) first = outcome;
@@ -193,8 +188,8 @@ void addPredictions(const plans::Program& program, const Examination& examinatio
       row.scenario = index;
       all.rows.push_back(row);
     }
-    addNew(all.warnings, outcome.prediction.warnings);
-    addNew(all.assumed, outcome.prediction.assumed);
+    for (const std::string& warning : outcome.prediction.warnings) addOnce(all.warnings, warning);
+    for (const std::string& name : outcome.prediction.assumed) addOnce(all.assumed, name);
     all.scenarios.push_back({std::move(outcome.devices), std::move(outcome.error)});
   }
   if (!hasFindings) {

@@ -1,6 +1,5 @@
 #include "tools/workers.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 #include <memory>
 #include <system_error>
 
+#include "hwexec/backend.h"
 #include "tools/progress.h"
 
 namespace planverify::tools {
@@ -104,13 +104,8 @@ class Worker {
 
 }  // namespace
 
-std::size_t availableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-std::vector<std::string> runOnAllCores(std::size_t count, std::size_t jobs, std::string_view what,
-                                       const Task& task) {
+std::vector<std::string> runOnAllCores(std::size_t count, std::optional<std::size_t> jobs,
+                                       std::string_view what, const Task& task) {
   void* const shared =
       mmap(nullptr, sizeof(Queue), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) failToStart();
@@ -118,7 +113,8 @@ std::vector<std::string> runOnAllCores(std::size_t count, std::size_t jobs, std:
                                                        [](Queue* ended) { munmap(ended, sizeof(Queue)); });
   Progress progress(count, what);
   std::list<Worker> workers;
-  while (workers.size() + 1 < std::min(jobs, count)) workers.emplace_back(*queue, task);
+  const std::size_t processes = std::min(jobs.value_or(hwexec::usableCores()), count);
+  while (workers.size() + 1 < processes) workers.emplace_back(*queue, task);
   std::vector<std::string> results(count);
   queue->drain(0, [&](std::size_t index) {
     results[index] = task(index);

@@ -229,8 +229,7 @@ class Check {
     const auto task = [&](std::size_t i) {
       return judgeApart(queue[i].second, entriesByPlan_.at(queue[i].second));
     };
-    for (const std::string& result :
-         runOnAllCores(queue.size(), request_.jobs.value_or(availableCores()), "plans", task))
+    for (const std::string& result : runOnAllCores(queue.size(), request_.jobs, "plans", task))
       std::ranges::move(unpack(result), std::back_inserter(cases_));
     std::ranges::sort(cases_, {}, [](const Case& each) { return std::tie(each.entry, each.plan); });
     for (Case& each : cases_) {
