@@ -27,7 +27,7 @@ bool isUtf16(std::string_view text) { return text.starts_with("\xFF\xFE") || tex
 }  // namespace
 
 std::string asUtf8(std::string text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   if (!isUtf16(text)) return text;
   const std::size_t high = text[0] == '\xFE' ? 0 : 1;
   std::u16string units;

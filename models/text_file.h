@@ -8,6 +8,8 @@
 
 namespace planverify::models {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 /// Drops a byte-order mark. If the mark is UTF-16's, as PowerShell's `>` writes it, converts the rest.
 [[nodiscard]] std::string asUtf8(std::string text);
 

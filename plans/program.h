@@ -182,6 +182,8 @@ struct Program {
   std::shared_ptr<const Source> source;
   Format format = Format::Json;
   Runtime runtime;
+  Dialect dialect = Dialect::Release010;  ///< Of JSON: the newest whose ops the file could be given.
+  bool canDoubleScratch = false;          ///< It has one scratch buffer, and a key to ask for two.
   Collective collective = Collective::Unknown;
   std::vector<Placement> placements;  ///< Each must be right.
   Protocol protocol = Protocol::Simple;

@@ -52,7 +52,9 @@ std::string readAll(std::FILE* file, std::size_t expected) {
 }  // namespace
 
 Source::Source(std::string name, std::string text)
-    : name_(std::move(name)), text_(models::asUtf8(std::move(text))) {
+    : name_(std::move(name)),
+      byteOrderMark_(text.starts_with(models::kByteOrderMark) ? models::kByteOrderMark : ""),
+      text_(models::asUtf8(std::move(text))) {
   checkFileSize(text_.size());
   text_.reserve(text_.size() + kPadding);
 }

@@ -49,6 +49,8 @@ class Source {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string_view text() const { return text_; }
+  /// What stood before text() in a UTF-8 file, if anything.
+  [[nodiscard]] std::string_view byteOrderMark() const { return byteOrderMark_; }
   [[nodiscard]] Position position(Offset offset) const;
 
   /// Whether lines are too long for a line number to point at one op.
@@ -60,6 +62,7 @@ class Source {
   [[nodiscard]] const std::vector<std::uint32_t>& lineStarts() const;
 
   std::string name_;
+  std::string_view byteOrderMark_;
   std::string text_;
   mutable std::once_flag linesCounted_;  ///< A proved plan never needs its lines.
   mutable std::vector<std::uint32_t> lineStarts_;

@@ -6,7 +6,7 @@ set(gate_sources case check check_report child ci_formats digest excuses glob ju
 list(TRANSFORM gate_sources REPLACE .+ gate/\\0.cpp)
 set(replay_sources measure_machine.cpp replay.cpp replay_matrix.cpp replay_report.cpp replay_request.cpp)
 planverify_library(tools
-  command_line.cpp commands.cpp comparison.cpp evidence.cpp examine.cpp explain.cpp fit.cpp json_report.cpp
+  command_line.cpp commands.cpp comparison.cpp evidence.cpp examine.cpp explain.cpp fit.cpp fix.cpp json_report.cpp
   machine_choice.cpp manual.cpp option_values.cpp output.cpp plan_files.cpp predict.cpp progress.cpp report.cpp
   scenarios.cpp sweep.cpp text_finding.cpp text_report.cpp topo.cpp topo_drawing.cpp what_if_report.cpp why_report.cpp
   workers.cpp ${gate_sources} ${replay_sources})

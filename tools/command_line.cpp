@@ -10,6 +10,7 @@
 
 #include "models/presets.h"
 #include "tools/explain.h"
+#include "tools/fix.h"
 #include "tools/gate/check.h"
 #include "tools/manual_commands.h"
 #include "tools/option_values.h"
@@ -239,6 +240,7 @@ class CommandLine {
     addPlanCommands();
     addCheckCommand();
     addReplayCommand();
+    addFixCommand();
     addTopologyCommands();
     addCalibrateCommand();
     addGenerateCommand();
@@ -319,6 +321,20 @@ class CommandLine {
       requestPlans(proof_, std::nullopt);
       applyEnvironment(replay_);
       request_ = ReplayRequest{plans_, replay_};
+    });
+  }
+
+  void addFixCommand() {
+    CLI::App& fix =
+        addCommand("fix", "Add the synchronisation that a plan lacks, or remove what it does not need");
+    addPlanOptions(fix, fmt::format("The machine to choose edits for (default: {})", kDefaultTopology),
+                   plans_);
+    addProofOptions(fix, proof_);
+    addOptions(fix, optionsOf(fix_));
+    fix.callback([this] {
+      requestPlans(proof_, std::nullopt);
+      fix_.plans = plans_;
+      request_ = fix_;
     });
   }
 
@@ -404,6 +420,7 @@ class CommandLine {
   ProofRequest proof_;
   TimingRequest timing_;
   ReplayOptions replay_;
+  FixRequest fix_;
   MeasureRequest measure_;
   TopologyRequest topology_;
   GenerateRequest generate_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tools/examine.h"
+#include "tools/fix.h"
 #include "tools/gate/check.h"
 #include "tools/gate/ci_formats.h"
 #include "tools/json_report.h"

@@ -39,6 +39,8 @@ std::vector<Acceptance> acceptancesOf(const plans::Plan& plan, const plans::Prog
   return acceptances;
 }
 
+}  // namespace
+
 verify::Options proofOptions(const plans::Program& program, const Examination& examination) {
   const ProofRequest& request = *examination.proof;
   verify::Options options{.sizes = examination.sizes,
@@ -56,8 +58,6 @@ verify::Options proofOptions(const plans::Program& program, const Examination& e
   }
   return options;
 }
-
-}  // namespace
 
 verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program) {
   verify::MachineLimits limits{.name = topology.name(),

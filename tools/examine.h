@@ -13,6 +13,7 @@ namespace planverify::tools {
 using Sequel = std::function<void(const plans::Plan&, const plans::Program&, PlanReport&)>;
 
 [[nodiscard]] verify::MachineLimits limitsOf(const models::Topology& topology, const plans::Program& program);
+[[nodiscard]] verify::Options proofOptions(const plans::Program& program, const Examination& examination);
 
 void addProof(const plans::Plan& plan, const plans::Program& program, const Examination& examination,
               PlanReport& report);

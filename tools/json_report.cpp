@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tools/fix.h"
 #include "tools/json_document.h"
 #include "tools/replay_report.h"
 #include "tools/what_if_report.h"
@@ -84,6 +85,33 @@ void addPrediction(Json& json, const Prediction& prediction) {
   addSetting(json, prediction);
 }
 
+Json toJson(const FixReport& fix, Subject input) {
+  input.source = fix.source;
+  Json json{{"input", fix.input}, {"repaired", fix.repair.plan.has_value()}, {"edits", Json::array()}};
+  addText(json, "written", fix.written.value_or(""));
+  addText(json, "obstacle", fix.repair.obstacle);
+  if (fix.repair.narrowTo) json["narrow_to_bytes"] = fix.repair.narrowTo->count;
+  if (!fix.repair.plan) return json;
+  json.update({{"ops_before", fix.opsBefore},
+               {"ops_after", fix.opsAfter},
+               {"tried_each_op", fix.repair.triedEachOp}});
+  for (const verify::Change& change : fix.repair.changes) {
+    Json edit{{"kind", change.kind},
+              {"action", change.action},
+              {"why", change.reason},
+              {"locations", Json::array()}};
+    addText(edit, "dsl", change.inDsl);
+    for (const plans::Site& site : change.sites)
+      edit["locations"].push_back(toJson(plans::Location{site}, input));
+    json["edits"].push_back(edit);
+  }
+  addText(json, "topology", fix.topology);
+  for (const auto& [size, before, after] : fix.gains)
+    json["gains"].push_back(
+        {{"bytes", size.count}, {"before_us", inMicroseconds(before)}, {"after_us", inMicroseconds(after)}});
+  return json;
+}
+
 Json toJson(const PlanReport& report) {
   Json json{{"file", report.file}};
   if (const auto verdict = report.verdict()) json["verdict"] = *verdict;
@@ -108,6 +136,7 @@ Json toJson(const PlanReport& report) {
     addWhy(json["timings"], *report.prediction, report.subject);
   }
   if (report.replay) addReplay(json, *report.replay);
+  if (report.fix) json["fix"] = toJson(*report.fix, report.subject);
   return json;
 }
 

@@ -101,6 +101,13 @@ fs::path followLinks(fs::path path) {
   return path;
 }
 
+Sink standardOutput() { return sinkFor(stdout, "to standard output"); }
+
+Sink& reportSink() {
+  static Sink sink = standardOutput();
+  return sink;
+}
+
 void endOnSignal(int signal) {
   Draft::removeAll();
   eraseProgress();
@@ -134,10 +141,9 @@ void handleSignals() {
   }
 }
 
-void print(std::string_view text) {
-  static const Sink sink = sinkFor(stdout, "to standard output");
-  sink(text);
-}
+void print(std::string_view text) { reportSink()(text); }
+
+void printToStandardError() { reportSink() = sinkFor(stderr, "to standard error"); }
 
 void printDiagnostic(std::string_view line) {
   const std::string text = printable(line) + '\n';
@@ -145,7 +151,7 @@ void printDiagnostic(std::string_view line) {
 }
 
 void writeFile(const fs::path& path, const Producer& produce) {
-  if (path == "-") return produce(print);
+  if (path == "-") return produce(standardOutput());
   const Progress progress("writing " + path.native());
   const fs::path target = followLinks(path);
   // The shell opened this one, perhaps to append.

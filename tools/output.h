@@ -18,6 +18,9 @@ void handleSignals();
 /// Writes to standard output at once. Throws std::system_error, as for a closed pipe or a full disk.
 void print(std::string_view text);
 
+/// Sends what print() gets to standard error, so that standard output can carry a file.
+void printToStandardError();
+
 /// Writes one line to standard error.
 void printDiagnostic(std::string_view line);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tools/fix.h"
 #include "tools/replay_report.h"
 
 namespace planverify::tools {
@@ -20,6 +21,7 @@ ExitStatus PlanReport::exitStatus() const {
   const auto failed = [](const ScenarioReport& scenario) { return !scenario.error.empty(); };
   if (prediction && std::ranges::any_of(prediction->scenarios, failed)) return ExitStatus::BadInput;
   if (replay && replay->status != ExitStatus::Done) return replay->status;
+  if (fix && !fix->repair.plan) return fix->repair.undecided ? ExitStatus::Undecided : ExitStatus::Fault;
   const auto fails = [&](const plans::Finding& finding) {
     return finding.severity == plans::Severity::Error && !tolerated.contains(finding.kind);
   };

@@ -65,6 +65,7 @@ struct Prediction {
   Retimer retime;  ///< Only if plans are compared.
 };
 
+struct FixReport;
 struct ReplayReport;
 
 struct PlanReport {
@@ -76,6 +77,7 @@ struct PlanReport {
   std::vector<plans::Finding> findings;
   std::optional<Prediction> prediction;
   std::shared_ptr<const ReplayReport> replay;
+  std::shared_ptr<const FixReport> fix;
   std::string pictures;             ///< For the HTML page, as JSON.
   std::set<plans::Kind> tolerated;  ///< Errors of these kinds do not fail the run.
 

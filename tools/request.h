@@ -74,6 +74,14 @@ struct ReplayRequest {
   ReplayOptions options;
 };
 
+struct FixRequest {
+  PlanRequest plans;
+  std::optional<std::filesystem::path> file;
+  bool inPlace = false;
+  bool trims = false;
+  bool narrows = false;
+};
+
 /// Calibration by timing a backend's primitives.
 struct MeasureRequest {
   BackendChoice backend;
@@ -112,7 +120,7 @@ struct TextRequest {
   std::string text;
 };
 
-using Request = std::variant<PlanRequest, CheckRequest, ReplayRequest, MeasureRequest, FitRequest,
+using Request = std::variant<PlanRequest, CheckRequest, FixRequest, ReplayRequest, MeasureRequest, FitRequest,
                              TopologyRequest, GenerateRequest, TextRequest>;
 
 }  // namespace planverify::tools

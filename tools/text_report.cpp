@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/fix.h"
 #include "tools/output.h"
 #include "tools/replay_report.h"
 #include "tools/text_finding.h"
@@ -88,7 +89,8 @@ class TextReporter : public Reporter {
  public:
   void add(const PlanReport& report) override {
     if (plans_++ > 0) print("\n");
-    print(describeFindings(report) + describeOutcome(report));
+    print((report.fix ? describeChanges(*report.fix) : "") + describeFindings(report) +
+          describeOutcome(report));
     comparer_.add(report);
     ++verdicts_[report.verdict().value_or("timed")];
   }
@@ -122,6 +124,7 @@ std::string describeOutcome(const PlanReport& report) {
   if (report.prediction)
     text += describePrediction(*report.prediction) + describeWhy(*report.prediction, report.subject);
   if (report.replay) text += describeReplay(*report.replay);
+  if (report.fix) text += describeRepair(*report.fix);
   return text;
 }
 

@@ -141,7 +141,12 @@ class AllSchedules {
       if (!trace.ordering.meets(premise.demand) && trace.launchOf(premise.later) == 0)
         addFolded(found, explainBroken(trace, premise));
     }
-    explainConflicts(trace, run.unordered.found, found);
+    const bool resultIsRight = !hasError(run.outcome.findings());
+    if (inquiry_.onTrace) inquiry_.onTrace(trace, run.unordered.found, resultIsRight);
+    std::optional<HazardFinder> helper;
+    if (!inquiry_.onTrace && trace.stalls.empty() && !run.unordered.found.empty())
+      helper.emplace(trace, resultIsRight);
+    explainConflicts(trace, run.unordered.found, helper ? &*helper : nullptr, found);
     // With a race, this schedule's values say nothing of the others.
     if (!has(found, Kind::Race)) {
       found.insert(found.end(), run.outcome.findings().begin(), run.outcome.findings().end());

@@ -19,6 +19,8 @@ struct Inquiry {
       options.engine == Engine::Z3 || options.onObligation;  ///< Obligations must cover the whole proof.
   Goal goal;
   std::size_t nodes = 0;  ///< Of all traces so far: a measure of work that is the same on every machine.
+  /// Gets each trace that is judged, with its unordered conflicts. Findings then come without help.
+  std::function<void(Trace&, std::span<const std::size_t>, bool resultIsRight)> onTrace;
 };
 
 /// Appends the faults, each from a schedule that really has it. Without one, the program is right up to the

@@ -85,6 +85,8 @@ class Dependence {
     return false;
   }
 
+  [[nodiscard]] const std::vector<Cause>& origins() const { return origins_; }
+
   [[nodiscard]] std::vector<Demand> demands() const {
     std::vector<Affine> cuts{conflict_.region.bytes.from, conflict_.region.bytes.to};
     for (const Cover& cover : covers_) cuts.insert(cuts.end(), {cover.bytes.from, cover.bytes.to});
@@ -107,6 +109,7 @@ class Dependence {
 
  private:
   void addCause(const Strand& strand) {
+    origins_.push_back({strand.node, strand.effect});
     const NodeId done = strand.node == bypassed_ ? trace_.graph[trace_.graph[strand.node].opening].next
                                                  : trace_.completionOf(strand.node);
     if (done != NodeId::None && done != conflict_.later.node)
@@ -177,6 +180,7 @@ class Dependence {
   std::vector<Strand> open_;
   std::set<std::tuple<NodeId, std::int64_t, std::int64_t, std::int64_t, int, Effect>> known_;
   std::vector<Cover> covers_;
+  std::vector<Cause> origins_;
 };
 
 // A poll of the transfer's packets, if its rank polls them all, which shows that the proxy has read them.
@@ -254,6 +258,17 @@ std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool
     }
   }
   return dependence.demands();
+}
+
+std::vector<Cause> originsOf(const Trace& trace, const Conflict& conflict) {
+  const Effect effect = effectOf(trace, conflict.earlier, trace.setting.allow.relaxedOrderPublishes);
+  Dependence dependence(trace, conflict);
+  dependence.follow(conflict.earlier, effect);
+  std::vector<Cause> origins{{conflict.earlier.node, effect}};
+  std::ranges::copy_if(dependence.origins(), std::back_inserter(origins), [&](Cause origin) {
+    return origin.node != conflict.earlier.node && origin.node != conflict.later.node;
+  });
+  return origins;
 }
 
 bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes) {

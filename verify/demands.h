@@ -12,6 +12,9 @@ namespace planverify::verify {
 [[nodiscard]] std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict,
                                             bool progressPublishes);
 
+/// The earlier access, and then the nodes whose work depends on it. It is over once one of them is.
+[[nodiscard]] std::vector<Cause> originsOf(const Trace& trace, const Conflict& conflict);
+
 /// Indexes into a trace's conflicts, ascending. The graph orders all others.
 struct Unordered {
   std::vector<std::size_t> found;

@@ -6,6 +6,7 @@
 
 #include "verify/demands.h"
 #include "verify/program_order.h"
+#include "verify/repair/describe.h"
 #include "verify/wording.h"
 
 namespace planverify::verify {
@@ -16,9 +17,6 @@ using plans::Kind;
 using plans::Location;
 using plans::Relation;
 using plans::Site;
-
-constexpr std::string_view kOrAllowLaunch =
-    "; or have the caller put a barrier between launches, and pass --allow launch";
 
 class Explanation {
  public:
@@ -81,7 +79,6 @@ class Explanation {
                          "not hold between them"
                        : "different threads own these bytes in the two ops, and threads do not wait for each "
                          "other between ops";
-    finding_.help = insertNop(second_.node);
     return true;
   }
 
@@ -93,17 +90,8 @@ class Explanation {
       return false;
     if (explainMissingJoin()) return true;
     finding_.why = "a port transfer is only queued: the proxy can carry it out at any later time";
-    if (first_.writes != 0) {
-      finding_.help =
-          "signal on the same port channel after the put, and wait for that on the receiving rank";
-    } else if (!program_.runtime.deviations.has(plans::Deviation::FlushSkipped)) {
-      finding_.help = "flush the channel, then a nop, before the source is used again";
-    } else {
-      finding_.help = fmt::format(
-          "{}wait for the peer's reply before the source is used again; flush does nothing in {}",
-          program_.runtime.deviations.has(plans::Deviation::PutFlushSkipped) ? "" : "use pwsf, or ",
-          program_.runtime.name);
-    }
+    if (first_.writes == 0 && program_.runtime.deviations.has(plans::Deviation::FlushSkipped))
+      finding_.why += fmt::format(", and flush does nothing in {}", program_.runtime.name);
     return true;
   }
 
@@ -153,7 +141,6 @@ class Explanation {
     };
     const auto lastWait = std::find_if(path.rbegin(), path.rend(), waits);
     std::vector<std::string> reasons;
-    std::vector<std::string> edits;
     addChain(path);
     if (beforeSend) addArrow(siteOf(first_), trace_.siteOf(sender), Relation::Lacks);
     if (afterReceive) addArrow(trace_.siteOf(path.back()), siteOf(second_), Relation::Lacks);
@@ -165,7 +152,6 @@ class Explanation {
              fmt::format("thread {} does this without waiting for the others", thread)});
       reasons.push_back(fmt::format("the {} covers only thread {}'s share of the {}",
                                     trace_.siteOf(sender).name, thread, trace_.siteOf(first_.node).name));
-      edits.push_back(insertNop(sender) + " (in the DSL: data_sync=SyncType.before)");
     }
     if (afterReceive) {
       const NodeId receiver = path.back();
@@ -174,41 +160,28 @@ class Explanation {
           {trace_.siteOf(receiver), fmt::format("holds up thread {} alone", thread)});
       reasons.push_back(fmt::format("the other threads run past the {} into the {}",
                                     trace_.siteOf(receiver).name, trace_.siteOf(second_.node).name));
-      edits.push_back(insertNop(second_.node) + " (in the DSL: data_sync=SyncType.after)");
     } else if (lastWait != path.rend()) {
       finding_.locations.push_back({trace_.siteOf(*lastWait), "is released by it"});
     }
     finding_.why = fmt::format("{}", fmt::join(reasons, ", and "));
-    finding_.help = fmt::format("{}", fmt::join(edits, ", and "));
   }
 
   void explainMissingSync() {
     const Site& from = trace_.siteOf(first_.node);
     const Site& to = trace_.siteOf(second_.node);
-    const std::string between =
-        fmt::format("after {} and before {}", placeOf(program_, from), placeOf(program_, to));
     if (program_.lockstep) {
       finding_.why = "no chain of dependencies and messages leads from either step to the other";
-      finding_.help = fmt::format(R"(set hasdep="1" at {}, and depid="{}" deps="{}" at {})",
-                                  placeOf(program_, from), from.block, from.op, placeOf(program_, to));
     } else if (from.bodyOp >= 0 && to.bodyOp >= 0 && iterationOf(first_) != iterationOf(second_)) {
       finding_.why = fmt::format(
           "iteration {} of one pipeline uses the bytes of iteration {} of the other, and nothing keeps it "
           "from running that far ahead",
           iterationOf(second_), iterationOf(first_));
-      finding_.help = fmt::format(
-          "hold it back with a semaphore of init_value {}: acquire it before {}, and release it once {} is "
-          "known to be done",
-          iterationOf(second_) - iterationOf(first_), placeOf(program_, to), placeOf(program_, from));
     } else if (from.rank != to.rank) {
       finding_.why = "no chain of signals and waits leads from either op to the other";
-      finding_.help = fmt::format("signal from rank {} and wait on rank {}, {}, with a nop on each side",
-                                  from.rank, to.rank, between);
     } else {
       finding_.why =
           "the blocks of a rank do not wait for each other, and no barrier or semaphore lies between the two "
           "ops";
-      finding_.help = "add a barrier, or a semaphore release and acquire, " + between;
     }
   }
 
@@ -218,7 +191,6 @@ class Explanation {
                                    buffer(second_), otherActor(), first_.writes != 0 ? "writing" : "reading");
     finding_.why =
         "a packet's flag shows that its own payload has arrived, and nothing of the writer's other accesses";
-    finding_.help = "order the two with a signal and wait, a semaphore or a barrier";
     const std::vector<NodeId> path = trace_.ordering.path({trace_.completionOf(first_.node)}, second_.node);
     addChain(path);
     for (const NodeId node : path) {
@@ -230,7 +202,6 @@ class Explanation {
         finding_.locations.push_back({trace_.siteOf(node), "is relaxed"});
         finding_.why =
             "a relaxed signal shows that its sender has got this far, not that its stores are visible";
-        finding_.help = "use signal and wait in place of rlxsignal and rlxwait (in the DSL: relaxed=False)";
         if (finding_.locations.size() == 2) break;
       } else if (graph_[node].role == Role::Proxy && program_.ports[primitive.port].relaxedQueue &&
                  finding_.locations.empty()) {
@@ -239,7 +210,6 @@ class Explanation {
         finding_.help = "run the plan on mscclpp-0.7 or later";
       }
     }
-    finding_.help += "; or, to trust the hardware, pass --allow weak-order";
   }
 
   void explainLaunch() {
@@ -249,27 +219,18 @@ class Explanation {
                                      verb(second_), buffer(second_), owner);
       finding_.why =
           fmt::format("nothing shows {} that {}'s caller is done with the buffer", actor(second_), owner);
-      finding_.help = "open with a handshake: a signal and a wait between the two ranks, then a nop";
     } else if (second_.byCaller()) {
       finding_.message = fmt::format("{}'s launch can end while {} is still {} {}", owner, actor(first_),
                                      first_.writes != 0 ? "writing" : "reading", buffer(first_));
       finding_.why =
           fmt::format("nothing makes {} wait for that access before its caller uses the buffer again", owner);
-      finding_.help =
-          fmt::format("close with a handshake: a nop and a signal after the access, and a wait on {}", owner);
     } else {
       finding_.message =
           fmt::format("{}, a launch ahead, can {} {} while {} is still {} it", actor(second_), verb(second_),
                       buffer(second_), actor(first_), first_.writes != 0 ? "writing" : "reading");
       finding_.why = "a rank can start its next launch while its peers are still in this one";
-      finding_.help =
-          "open with a handshake, so that each rank waits until its peers have begun the same launch";
     }
-    if (!first_.byCaller() &&
-        (graph_[first_.node].role == Role::Proxy ? explainProxy() : explainMissingJoin()))
-      return;
-    if (first_.byCaller() && explainMissingJoin()) return;
-    finding_.help += kOrAllowLaunch;
+    !first_.byCaller() && graph_[first_.node].role == Role::Proxy ? explainProxy() : explainMissingJoin();
   }
 
   void addArrow(const Site& from, const Site& to, Relation relation) {
@@ -301,10 +262,6 @@ class Explanation {
 
   [[nodiscard]] int iterationOf(Access access) const {
     return program_.lockstep ? 0 : static_cast<int>(graph_[access.node].step.moment.iteration);
-  }
-
-  [[nodiscard]] std::string insertNop(NodeId before) const {
-    return fmt::format(R"(insert {{"name": "nop"}} before {})", placeOf(program_, trace_.siteOf(before)));
   }
 
   [[nodiscard]] Location locate(Access access) const {
@@ -374,6 +331,19 @@ std::string pairPatternOf(const Trace& trace, const Conflict& conflict) {
   return fmt::format("{} {}", std::min(a, b), std::max(a, b));
 }
 
+// Keeps the help of a fault that no edit can mend.
+void addHelp(const Trace& trace, HazardFinder& helper, std::size_t conflict, Finding& finding) {
+  if (finding.help.empty()) {
+    const Edits edits = cheapestEdits(helper.find({&conflict, 1}).front());
+    finding.help = edits.empty() ? "let the two use different bytes" : describeHelp(trace.program, edits);
+  }
+  if (finding.kind == Kind::WeakOrder) finding.help += "; or, to trust the hardware, pass --allow weak-order";
+  if (finding.kind == Kind::Launch &&
+      std::ranges::find(finding.diagram.arrows, Relation::Lacks, &plans::Arrow::relation) ==
+          finding.diagram.arrows.end())
+    finding.help += "; or have the caller put a barrier between launches, and pass --allow launch";
+}
+
 void warnOfCopies(const Trace& trace, std::vector<Finding>& findings) {
   std::set<OpPair> known;
   for (const Conflict& conflict : trace.conflicts) {
@@ -400,7 +370,8 @@ void warnOfCopies(const Trace& trace, std::vector<Finding>& findings) {
 
 }  // namespace
 
-void explainConflicts(Trace& trace, std::span<const std::size_t> unordered, std::vector<Finding>& findings) {
+void explainConflicts(Trace& trace, std::span<const std::size_t> unordered, HazardFinder* helper,
+                      std::vector<Finding>& findings) {
   warnOfCopies(trace, findings);
   constexpr std::size_t kMostPatterns = 24;
   std::set<OpPair> known;
@@ -422,6 +393,7 @@ void explainConflicts(Trace& trace, std::span<const std::size_t> unordered, std:
     if (!hasLike(findings, finding)) {
       if (static_cast<std::size_t>(std::ranges::count_if(findings, ofKind)) >= kMostPatterns) continue;
       Explanation(trace, conflict, finding).write();
+      if (helper != nullptr) addHelp(trace, *helper, index, finding);
     }
     addFolded(findings, std::move(finding));
   }

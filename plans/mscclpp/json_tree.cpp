@@ -106,6 +106,12 @@ JsonList JsonValue::items() const {
   return {*tree_, node_ + 1, node().end};
 }
 
+JsonValue JsonValue::at(std::size_t position) const {
+  JsonList::Iterator item = items().begin();
+  for (; position > 0; --position) ++item;
+  return *item;
+}
+
 JsonList JsonValue::itemsOf(std::string_view key) const {
   const std::optional<JsonValue> list = find(key);
   return list ? list->items() : JsonList(*tree_, 0, 0);

@@ -51,6 +51,8 @@ class JsonValue {
   [[nodiscard]] std::optional<JsonValue> find(std::string_view key) const;
   [[nodiscard]] JsonValue operator[](std::string_view key) const;
   [[nodiscard]] JsonList items() const;
+  /// The item at a position that the list has.
+  [[nodiscard]] JsonValue at(std::size_t position) const;
   /// The items under `key`, or none if it is absent.
   [[nodiscard]] JsonList itemsOf(std::string_view key) const;
 

@@ -192,6 +192,8 @@ class Lowering {
 
 void lower(const Plan& plan, const LowerOptions& options, Program& program) {
   program.runtime = options.runtime.value_or(defaultRuntime(plan));
+  program.dialect = std::min(program.runtime.json.dialect, plan.newest.dialect);
+  program.canDoubleScratch = !plan.firstGeneration && !plan.doubleScratch;
   program.collective = options.collective.value_or(collectiveNamed(plan.collective));
   program.placements = {plan.inPlace ? Placement::InPlace : Placement::OutOfPlace};
   program.protocol = plan.usesPacketScratch ? Protocol::LL : Protocol::Simple;

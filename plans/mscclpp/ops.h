@@ -79,6 +79,9 @@ struct OpType {
   [[nodiscard]] bool movesData() const { return !sources.empty(); }
 };
 
+/// In the order of Code.
 [[nodiscard]] std::span<const OpType> opTypes();
+
+[[nodiscard]] inline const OpType& typeOf(Code code) { return opTypes()[indexOf(code)]; }
 
 }  // namespace planverify::plans::mscclpp

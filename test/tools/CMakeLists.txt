@@ -1,4 +1,4 @@
-planverify_test(tools SOURCES accuracy_test.cpp check_test.cpp command_line_test.cpp formats_test.cpp robustness_test.cpp
+planverify_test(tools SOURCES accuracy_test.cpp check_test.cpp command_line_test.cpp fix_test.cpp formats_test.cpp robustness_test.cpp
                 LIBRARIES planverify::tools nlohmann_json::nlohmann_json)
 target_include_directories(tools_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tools_test PRIVATE

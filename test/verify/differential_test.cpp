@@ -19,18 +19,6 @@ namespace {
 using verify::Engine;
 using verify::Verdict;
 
-std::uint64_t fromEnvironment(const char* name, std::uint64_t otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::stoull(value) : otherwise;
-}
-
-// The oracle follows the first generation's offset formula as it stands, also where it wraps.
-plans::Runtime oracleRuntime() {
-  plans::Runtime runtime = plans::idealRuntime();
-  runtime.deviations.add(plans::Deviation::ChunkOffsetsWrap);
-  return runtime;
-}
-
 struct Subject {
   Subject(const std::string& text, const std::optional<plans::Runtime>& runtime)
       : plan(readText(text)), program(plans::lower(plan, {runtime})) {}

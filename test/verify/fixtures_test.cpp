@@ -58,7 +58,7 @@ const Pair kPairs[] = {
   // Port channels
   {"PortPutUnconfirmed", "sendrecv: sync; put i0 -> >o0 port; signal port; wait port; [sync~]", "launch", "only queued", Both},
   {"PortSignalOnOtherChannel", "sendrecv: sync; put i0 -> >o0 port; signal port #[0~1]; wait port #[0~1]; sync", "launch", "can end while", Both},
-  {"MissingFlush", "sendrecv: sync; pws i0 -> >o0 port; [flush port~]; wait port", "launch", "flush the channel", Both},
+  {"MissingFlush", "sendrecv: sync; pws i0 -> >o0 port; [flush port~]; wait port", "launch", "into pwsf", Both},
   {"PutWithoutFlush", "sendrecv: sync; [pwsf~pws] i0 -> >o0 port; wait port", "launch", "only queued", Both},
   {"PortPacketsWithoutNop", "sendrecv ll double scratch=2: cpkt i0 -> s0; [nop~]; ppkt s0 -> >s1 port; upkt s1 -> o0", "race", "insert {\"name\": \"nop\"}", Both},
   // Results
@@ -131,6 +131,25 @@ TEST_P(Paired, TheGoodPlanIsProvedAndTheBadOneExplained) {
       EXPECT_FALSE(first.locations.empty());
       EXPECT_FALSE(first.help.empty());
     }
+  }
+}
+
+// These have a fault in what they move, which only shows as a race.
+const std::set<std::string_view> kBeyondRepair{
+    "OperandsOverlap",     "SumNotSent",    "InPlaceSumReadsItsResult", "PacketSlotReused",
+    "SwitchSumOfOneChunk", "MessageUnread", "ConnectionEndShared",      "ForwardOntoItsOwnSource"};
+
+TEST_P(Paired, TheBadPlanIsRepairedExactlyIfItsFaultIsOneOfOrder) {
+  const std::string_view errors = GetParam().errors;
+  const bool isOfOrder = (errors == "race" || errors == "launch" || errors == "weak-order") &&
+                         !kBeyondRepair.contains(GetParam().name);
+  for (const std::string& text : spellingsOf(GetParam())) {
+    SCOPED_TRACE(text);
+    const verify::Repair repair = repairText(sketch(text, true), {"ideal"});
+    ASSERT_EQ(repair.plan.has_value(), isOfOrder) << repair.obstacle;
+    EXPECT_EQ(repair.obstacle.empty(), isOfOrder);
+    if (!isOfOrder) continue;
+    EXPECT_EQ(summaryOf(proveText(textOf(repair), {"ideal"})), "proved");
   }
 }
 
