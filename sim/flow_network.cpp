@@ -117,6 +117,7 @@ void FlowNetwork::remove(FlowId id) {
   unused_.push_back(id);
 }
 
+/// A resource that binds no flow owes none its unused bytes.
 void FlowNetwork::countExcess(Resource& resource) const {
   const double ticks = ticksOf(now_ - std::exchange(resource.excessAt, now_));
   if (resource.dueAt != kNever) resource.excess += (resource.load - resource.capacity) * ticks;

@@ -12,6 +12,7 @@ namespace planverify::sim {
 Recorder::Recorder(const Script& script, std::vector<models::ResourceId> watched)
     : script_(script),
       actors_(script.program.blocks.size() + script.lanes.size()),
+      arrived_(script.gauges.size() + script.program.ranks.size(), {kNever, {}}),
       watched_(std::move(watched)),
       rates_(watched_.size()) {}
 
@@ -34,14 +35,23 @@ void Recorder::resume(ActorId id, Duration until) {
     add(Cost::Latency, isShort ? until : actor.now() + *roundTrip);
     add(Cost::Bytes, until);
   } else if (const auto topic = std::exchange(actor.awaits, {})) {
-    const auto cause = sent_.find({until, *topic});
-    add(Cost::Waiting, until, cause == sent_.end() ? Moment{} : cause->second);
+    // A block whose clock runs ahead has lost no time.
+    if (until > actor.now()) add(Cost::Waiting, until, senderOf(*topic, until));
   } else if (const auto request = std::exchange(actor.request, {})) {
     actor.op = request->op;
     add(Cost::Waiting, until, request->time >= actor.now() ? *request : Moment{});
   } else {
     add(Cost::Launch, until);  // A late start.
   }
+}
+
+Recorder::Moment Recorder::senderOf(Topic topic, Duration now) {
+  while (underWay_.nextTime() <= now) {
+    const Duration arrival = underWay_.nextTime();
+    const auto [its, sent] = underWay_.take();
+    if (arrived_[its].first != arrival) arrived_[its] = {arrival, sent};
+  }
+  return arrived_[topic].first == now ? arrived_[topic].second : Moment{};
 }
 
 void Recorder::reach(Duration time) {

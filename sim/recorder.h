@@ -1,10 +1,10 @@
 // sim/recorder.h: notes what each actor does during a launch, and what ended each of its waits.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
+#include "sim/agenda.h"
 #include "sim/explanation.h"
 #include "sim/flow_network.h"
 #include "sim/script.h"
@@ -40,7 +40,7 @@ class Recorder {
   void beginWait(Topic topic) { current().awaits = topic; }
   /// For a lane, which has waited for a request that was made at `cause`.
   void awaitRequest(ActorId lane, const Moment& cause) { actors_[lane].request = cause; }
-  void send(Topic topic, Duration arrival) { sent_.try_emplace({arrival, topic}, here()); }
+  void send(Topic topic, Duration arrival) { underWay_.add(arrival, {topic, here()}); }
   /// The launch lasts at least until then.
   void reach(Duration time);
   void sampleRates(Duration now, const FlowNetwork& network);
@@ -66,6 +66,8 @@ class Recorder {
   template <class Visit>
   void walkBack(Visit visit) const;
 
+  /// Of what arrives at that instant, if anything does.
+  [[nodiscard]] Moment senderOf(Topic topic, Duration now);
   Line& current() { return actors_[current_]; }
   void add(Cost cost, Duration until) { add(cost, until, Moment{}); }
   void add(Cost cost, Duration until, const Moment& cause);
@@ -73,7 +75,8 @@ class Recorder {
   const Script& script_;
   Table<ActorId, Line> actors_;
   ActorId current_{};
-  std::map<std::pair<Duration, Topic>, Moment> sent_;  ///< By arrival.
+  Agenda<std::pair<Topic, Moment>> underWay_;
+  std::vector<std::pair<Duration, Moment>> arrived_;  ///< By topic: the latest, and when it was sent.
   Moment last_;
   Duration end_{};
   std::vector<models::ResourceId> watched_;

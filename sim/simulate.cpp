@@ -73,8 +73,10 @@ struct Simulator::State {
 
   /// A record of every round of a long launch would fill the memory, and only repeat itself.
   [[nodiscard]] Bytes sizeToRecord(Bytes size) const {
-    constexpr std::int64_t kRoundsRecorded = 32;
-    return options.exact ? size : steadyState.shortened(size, kRoundsRecorded).value_or(size);
+    constexpr std::int64_t kMostRounds = 32;
+    constexpr std::int64_t kMostSteps = 1'000'000;
+    const auto rounds = std::clamp<std::int64_t>(kMostSteps / (std::ssize(script.steps) + 1), 1, kMostRounds);
+    return options.exact ? size : steadyState.shortened(size, rounds).value_or(size);
   }
 
   /// With one class of resources, or else all blocks, twice as fast.

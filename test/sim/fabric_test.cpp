@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "models/presets.h"
 #include "sim/flow_network.h"
@@ -156,6 +157,28 @@ TEST(Flows, MatchSimGridExactlyAndBatchedWithinOnePercent) {
   EXPECT_NEAR(*std::ranges::max_element(exact), kSimGrid, 0.01);
   EXPECT_NE(batched, exact);
   for (std::size_t i = 0; i < exact.size(); ++i) ASSERT_NEAR(batched[i], exact[i], 0.01 * exact[i]) << i;
+}
+
+TEST(Flows, HeldRatesLoseNoFlowAndKeepTheEndOfRandomCrowds) {
+  for (std::uint32_t seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    const auto upTo = [&](std::uint32_t most) { return static_cast<std::uint32_t>(1 + random() % most); };
+    Table<ResourceId, Rate> capacities(upTo(30));
+    for (Rate& capacity : capacities) capacity = {1e9 * upTo(100)};
+    std::vector<Transfer> transfers(1000);
+    for (Transfer& transfer : transfers) {
+      transfer = {1e-3 * upTo(30) * upTo(30), {}, Rate{1e7 * upTo(100) * upTo(100)}, upTo(100) * 1us};
+      for (std::uint32_t hop = upTo(4); hop > 0; --hop) {
+        const ResourceId resource{upTo(capacities.size()) - 1};
+        if (std::ranges::count(transfer.uses, resource, &Use::resource) == 0)
+          transfer.uses.push_back({resource, 0.5F * static_cast<float>(upTo(4))});
+      }
+    }
+    const double exact = std::ranges::max(finishTimes(capacities, transfers));
+    const auto [first, last] = std::ranges::minmax(finishTimes(capacities, transfers, Sharing::Batched));
+    EXPECT_GT(first, 0) << seed;
+    EXPECT_NEAR(last, exact, 0.005 * exact) << seed;
+  }
 }
 
 TEST(Clock, SurvivesAFailedRun) {
