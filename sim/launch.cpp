@@ -83,8 +83,9 @@ class Launch {
  private:
   Duration advance(Duration now) {
     now_ = now;
+    signals_.advanceTo(now);
     while (const auto tag = network_.takeFinished(now)) resume(idAt<ActorId>(*tag));
-    while (const auto actor = signals_.takeWoken(now)) resume(*actor);
+    while (const auto actor = signals_.takeWoken()) resume(*actor);
     proxies_.acceptRequests();
     const Duration next = std::min(network_.settle(now), signals_.nextTime());
     if (recorder_ != nullptr) recorder_->sampleRates(now, network_);

@@ -13,6 +13,19 @@ Signals::Signals(const Script& script, Recorder* recorder)
   for (const Gauge& gauge : script.gauges) levels_.push_back({gauge.initial});
 }
 
+void Signals::raise(Duration time, GaugeId gauge, std::int64_t by) {
+  const Duration arrival = time + script_.gauges[gauge].latency;
+  if (recorder_ != nullptr) recorder_->send(indexOf(gauge), arrival);
+  Level& level = levels_[gauge];
+  level.catchUp(now_);
+  if (level.firstSleeper == ActorId::None && level.unawaited == 0) {
+    level.unawaited = by;
+    level.arrival = arrival;
+  } else {
+    agenda_.add(arrival, {Kind::Raise, static_cast<std::uint8_t>(by), indexOf(gauge)});
+  }
+}
+
 void Signals::mark(Duration time, Stage stage, const Region& region) {
   if (recorder_ != nullptr) recorder_->send(recorder_->topicOf(region.rank), time);
   agenda_.add(time,
@@ -22,15 +35,18 @@ void Signals::mark(Duration time, Stage stage, const Region& region) {
 
 bool Signals::reached(GaugeId gauge, std::int64_t value, ActorId sleeper) {
   Level& level = levels_[gauge];
+  level.catchUp(now_);
   if (level.value >= value) return true;
+  if (level.unawaited > 0)
+    agenda_.add(level.arrival, {Kind::Raise, std::exchange(level.unawaited, 0), indexOf(gauge)});
   if (recorder_ != nullptr) recorder_->beginWait(indexOf(gauge));
   sleepers_[sleeper] = {value, std::exchange(level.firstSleeper, sleeper)};
   return false;
 }
 
-std::optional<ActorId> Signals::takeWoken(Duration now) {
+std::optional<ActorId> Signals::takeWoken() {
   while (woken_.empty()) {
-    if (agenda_.nextTime() > now) return std::nullopt;
+    if (agenda_.nextTime() > now_) return std::nullopt;
     const Event event = agenda_.take();
     switch (event.kind) {
       case Kind::Wake: return idAt<ActorId>(event.subject);

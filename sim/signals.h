@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "sim/agenda.h"
@@ -22,13 +23,12 @@ class Signals {
   /// `recorder` may be null.
   Signals(const Script& script, Recorder* recorder);
 
+  /// Begins an instant.
+  void advanceTo(Duration now) { now_ = now; }
+
   void wakeAt(Duration time, ActorId actor) { agenda_.add(time, {Kind::Wake, 0, indexOf(actor)}); }
   /// For a post that is made at `time`; the gauge's latency comes on top.
-  void raise(Duration time, GaugeId gauge, std::int64_t by = 1) {
-    const Duration arrival = time + script_.gauges[gauge].latency;
-    if (recorder_ != nullptr) recorder_->send(indexOf(gauge), arrival);
-    agenda_.add(arrival, {Kind::Raise, static_cast<std::uint8_t>(by), indexOf(gauge)});
-  }
+  void raise(Duration time, GaugeId gauge, std::int64_t by = 1);
   void mark(Duration time, Stage stage, const Region& region);
 
   /// Claims the next `count` of a gauge, and returns the value at which they are there.
@@ -42,7 +42,7 @@ class Signals {
     return false;
   }
 
-  [[nodiscard]] std::optional<ActorId> takeWoken(Duration now);
+  [[nodiscard]] std::optional<ActorId> takeWoken();
   [[nodiscard]] Duration nextTime() const { return agenda_.nextTime(); }
 
  private:
@@ -56,6 +56,13 @@ class Signals {
     std::int64_t value = 0;
     std::int64_t claimed = 0;
     ActorId firstSleeper = ActorId::None;
+    /// A post on its way that nobody waits for, which therefore needs no event. Most credits are such.
+    std::uint8_t unawaited = 0;
+    Duration arrival{};
+
+    void catchUp(Duration now) {
+      if (arrival <= now) value += std::exchange(unawaited, 0);
+    }
   };
   struct Sleeper {
     std::int64_t awaits = 0;
@@ -66,6 +73,7 @@ class Signals {
 
   const Script& script_;
   Recorder* recorder_;
+  Duration now_{};
   Agenda<Event> agenda_;
   Table<GaugeId, Level> levels_;
   Table<ActorId, Sleeper> sleepers_;
