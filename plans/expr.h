@@ -52,6 +52,7 @@ class ExprPool {
 
   [[nodiscard]] const ExprNode& operator[](ExprId id) const { return nodes_[id]; }
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  [[nodiscard]] bool usesLaunchParity() const { return ids_.contains({ExprKind::EvenLaunch}); }
 
  private:
   struct Hash {
@@ -92,13 +93,24 @@ class Evaluator {
       : pool_(pool), size_(size), evenLaunch_(evenLaunch), known_(pool.size()) {}
 
   [[nodiscard]] Number operator()(ExprId id, std::int64_t iteration = 0) {
-    if (known_[id]) return *known_[id];
-    const Number value = compute(pool_[id], iteration);
-    if (!pool_[id].perIteration) known_[id] = value;
-    return value;
+    const Known& known = known_[id];
+    return known.iteration == kAlways || known.iteration == iteration ? known.value : learn(id, iteration);
   }
 
  private:
+  static constexpr std::int64_t kNever = -1;
+  static constexpr std::int64_t kAlways = -2;
+  struct Known {
+    Number value{};
+    std::int64_t iteration = kNever;  ///< That the value is for.
+  };
+
+  [[gnu::noinline]] Number learn(ExprId id, std::int64_t iteration) {
+    const Number value = compute(pool_[id], iteration);
+    known_[id] = {value, pool_[id].perIteration ? iteration : kAlways};
+    return value;
+  }
+
   Number compute(const ExprNode& node, std::int64_t iteration) {
     const auto arg = [&](std::size_t i) { return (*this)(node.args[i], iteration); };
     switch (node.kind) {
@@ -119,7 +131,7 @@ class Evaluator {
   const ExprPool& pool_;
   Number size_;
   bool evenLaunch_;
-  Table<ExprId, std::optional<Number>> known_;
+  Table<ExprId, Known> known_;
 };
 
 }  // namespace planverify::plans

@@ -48,6 +48,10 @@ void addIfNew(std::vector<Finding>& findings, Finding finding) {
   if (!hasLike(findings, finding)) findings.push_back(std::move(finding));
 }
 
+bool hasKind(const std::vector<Finding>& findings, Kind kind) {
+  return std::ranges::find(findings, kind, &Finding::kind) != findings.end();
+}
+
 bool hasError(const std::vector<Finding>& findings) {
   return std::ranges::any_of(findings,
                              [](const Finding& found) { return found.severity == Severity::Error; });

@@ -105,5 +105,6 @@ void addFolded(std::vector<Finding>& findings, Finding finding);
 void addIfNew(std::vector<Finding>& findings, Finding finding);
 
 [[nodiscard]] bool hasError(const std::vector<Finding>& findings);
+[[nodiscard]] bool hasKind(const std::vector<Finding>& findings, Kind kind);
 
 }  // namespace planverify::plans

@@ -15,7 +15,7 @@ target_link_libraries(planverify_tools
   PRIVATE Boost::headers cereal::cereal CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml)
 add_subdirectory(page)
 
-add_executable(planverify main.cpp)
+add_executable(planverify main.cpp $<$<NOT:$<BOOL:${PLANVERIFY_SANITIZE}>>:huge_pages.cpp>)
 target_link_libraries(planverify PRIVATE planverify::tools)
 add_dependencies(planverify planverify_modules)
 set_target_properties(planverify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

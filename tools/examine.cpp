@@ -32,7 +32,8 @@ std::vector<Acceptance> acceptancesOf(const plans::Plan& plan, const plans::Prog
     if (place < program.passedOver.size()) {
       acceptance.refusal = program.passedOver[place];
     } else if (chosenByUser || runtime.name != program.runtime.name) {
-      const std::vector<plans::Finding> refusals = plans::msccl::refusals(*xml, *plan.source, runtime);
+      const std::vector<plans::Finding> refusals =
+          plans::msccl::refusals(*xml, *plan.source, runtime, plans::msccl::Wanted::First);
       if (!refusals.empty()) acceptance.refusal = refusals.front().message;
     }
   }

@@ -19,12 +19,13 @@ struct Affine {
 /// While it lives, the last k for which this thread's Affine arithmetic holds.
 class Horizon {
  public:
-  explicit Horizon(std::int64_t last) : outer_(current_), last_(last) { current_ = this; }
+  explicit Horizon(std::int64_t last) : outer_(current_), asked_(last), last_(last) { current_ = this; }
   Horizon(const Horizon&) = delete;
   ~Horizon() { current_ = outer_; }
 
   [[nodiscard]] static Horizon& current() { return *current_; }
   [[nodiscard]] std::int64_t last() const { return last_; }
+  [[nodiscard]] bool hasNarrowed() const { return last_ < asked_; }
   void narrow(std::int64_t last) { last_ = std::min(last_, last); }
 
   /// Stops division from throwing Periodic: quotients are then held constant.
@@ -33,6 +34,7 @@ class Horizon {
  private:
   static inline thread_local Horizon* current_ = nullptr;
   Horizon* outer_;
+  std::int64_t asked_;
   std::int64_t last_;
 };
 

@@ -10,6 +10,7 @@
 #include "verify/execution.h"
 #include "verify/explain_conflict.h"
 #include "verify/explain_deadlock.h"
+#include "verify/splitting.h"
 
 namespace planverify::verify {
 namespace {
@@ -30,14 +31,12 @@ struct Run {
   Unordered unordered;
 };
 
-// XML steps touch only their own rank's memory, so with empty FIFOs each launch is the first again.
-// Otherwise a launch can conflict with the next two, in either half of a double scratch.
+// XML steps touch only their own rank's memory, so with empty FIFOs each launch is the first again. Where all
+// launches use the same bytes, whatever a launch conflicts with in later ones it does in the next, which has
+// the same writes. With two halves of scratch, it can conflict with the next two.
 int launchesToUnroll(const plans::Program& program) {
-  return program.lockstep ? 1 : program.halvesDiffer ? 4 : 3;
-}
-
-bool has(const std::vector<Finding>& findings, Kind kind) {
-  return std::ranges::find(findings, kind, &Finding::kind) != findings.end();
+  if (program.lockstep) return 1;
+  return program.halvesDiffer ? 4 : program.exprs.usesLaunchParity() ? 3 : 2;
 }
 
 class AllSchedules {
@@ -65,7 +64,9 @@ class AllSchedules {
     }
     judge(*first);
     if (z3Alone_) confirmWithZ3(*first);
-    if (has(findings_, Kind::Deadlock) || has(findings_, Kind::Race)) return;
+    holdsAtLargerSizes_ = setting_.program.lockstep && !z3Alone_ && !hasError(findings_) &&
+                          Horizon::current().hasNarrowed() && holdsHoweverSplit(first->trace);
+    if (hasKind(findings_, Kind::Deadlock) || hasKind(findings_, Kind::Race)) return;
 
     // The matchings of one launch then no longer stand for those of the next.
     if (!setting_.unmatched.empty() && !hasError(findings_) &&
@@ -87,12 +88,14 @@ class AllSchedules {
     inquiry_.solver.open(open);
     if (const std::optional<Schedule> stall = inquiry_.solver.findStall(latest->trace)) {
       replay(*stall);
-      if (!has(findings_, Kind::Deadlock))
+      if (!hasKind(findings_, Kind::Deadlock))
         throw GaveUp("Z3 finds a deadlock that the graph engine cannot replay");
       return;
     }
     searchOtherOrders(loose, std::move(latest));
   }
+
+  [[nodiscard]] bool holdsAtLargerSizes() const { return holdsAtLargerSizes_; }
 
  private:
   std::unique_ptr<Run> run(Setting setting) {
@@ -148,7 +151,7 @@ class AllSchedules {
       helper.emplace(trace, resultIsRight);
     explainConflicts(trace, run.unordered.found, helper ? &*helper : nullptr, found);
     // With a race, this schedule's values say nothing of the others.
-    if (!has(found, Kind::Race)) {
+    if (!hasKind(found, Kind::Race)) {
       found.insert(found.end(), run.outcome.findings().begin(), run.outcome.findings().end());
       inquiry_.goal = run.outcome.goal();
     }
@@ -177,8 +180,9 @@ class AllSchedules {
         unmet = demandsOf(run.trace, conflict, setting_.allow.relaxedOrderPublishes);
     }
     if (!unmet.empty()) agree(solver.confirmsRace(run.trace, unmet), "a race");
-    if (!has(findings_, Kind::Race))
-      agree(solver.proves(run.trace, run.outcome.claims()) != has(run.outcome.findings(), Kind::WrongResult),
+    if (!hasKind(findings_, Kind::Race))
+      agree(solver.proves(run.trace, run.outcome.claims()) !=
+                hasKind(run.outcome.findings(), Kind::WrongResult),
             "the result");
   }
 
@@ -229,13 +233,16 @@ class AllSchedules {
   bool z3Alone_;
   Setting setting_;
   std::int64_t steps_;
+  bool holdsAtLargerSizes_ = false;
 };
 
 }  // namespace
 
-void checkAllSchedules(Inquiry& inquiry, const Layout& layout, bool perThread,
+bool checkAllSchedules(Inquiry& inquiry, const Layout& layout, bool perThread,
                        std::vector<Finding>& findings) {
-  AllSchedules(inquiry, layout, perThread, findings).check();
+  AllSchedules schedules(inquiry, layout, perThread, findings);
+  schedules.check();
+  return schedules.holdsAtLargerSizes();
 }
 
 }  // namespace planverify::verify

@@ -25,7 +25,8 @@ struct Inquiry {
 
 /// Appends the faults, each from a schedule that really has it. Without one, the program is right up to the
 /// horizon. Throws GaveUp or Periodic; what was appended by then still holds.
-void checkAllSchedules(Inquiry& inquiry, const Layout& layout, bool perThread,
+/// Returns whether the program is also right at every size beyond the horizon.
+bool checkAllSchedules(Inquiry& inquiry, const Layout& layout, bool perThread,
                        std::vector<plans::Finding>& findings);
 
 }  // namespace planverify::verify

@@ -98,19 +98,20 @@ void SizeWalk::checkFirstSizes(const Progression& sizes) {
   plans::Evaluator<Affine> value(program.exprs, size);
   const bool loads = std::ranges::all_of(program.equalAtLoad,
                                          [&](const auto& pair) { return value(pair[0]) == value(pair[1]); });
+  bool coversAll = loads;
   if (loads) {
     for (const plans::Placement placement : program.placements)
-      checkPlacement(Layout(program, size, placement));
+      coversAll &= checkPlacement(Layout(program, size, placement));
     inquiry_.nodes += kCostOfRun;
   }
-  const std::int64_t done = horizon.last() + 1;
+  const std::int64_t done = (coversAll ? sizes.last : horizon.last()) + 1;
   (loads ? loaded : refused).push_back({sizes.first, sizes.stride, done - 1});
   if (done <= sizes.last) open_.push({sizes.first + done * sizes.stride, sizes.stride, sizes.last - done});
 }
 
-void SizeWalk::checkPlacement(const Layout& layout) {
+bool SizeWalk::checkPlacement(const Layout& layout) {
   std::vector<Finding> found;
-  checkAllSchedules(inquiry_, layout, false, found);
+  const bool coversAll = checkAllSchedules(inquiry_, layout, false, found);
   if (!inquiry_.program.lockstep &&
       std::ranges::any_of(found, [&](const Finding& each) { return isNews(each); }))
     confirmPerThread(layout, found);
@@ -122,6 +123,7 @@ void SizeWalk::checkPlacement(const Layout& layout) {
   if (inquiry_.z3Alone && Horizon::current().last() > 0 &&
       !inquiry_.solver.confirms(inquiry_.program, layout))
     throw GaveUp("Z3 and the graph engine disagree about an op's range");
+  return coversAll;
 }
 
 bool SizeWalk::isNews(const Finding& finding) const {

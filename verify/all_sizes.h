@@ -44,7 +44,8 @@ class SizeWalk {
 
   void checkFirstSizes(const Progression& sizes);
   void lowerMinBytes(plans::Finding& finding, Bytes good, Bytes step);
-  void checkPlacement(const Layout& layout);
+  /// Returns whether all larger sizes are right too.
+  bool checkPlacement(const Layout& layout);
   void confirmPerThread(const Layout& layout, std::vector<plans::Finding>& found);
   [[nodiscard]] std::vector<plans::Finding> runAtOneSize(Bytes size, plans::Placement placement,
                                                          bool perThread);

@@ -28,16 +28,23 @@ void forEachSuccession(const Trace& trace, CounterId counter, bool posts, Visit 
 }  // namespace
 
 std::set<CounterId> sharedCounters(Trace& trace, bool byProgramOrder) {
-  std::set<CounterId> shared;
+  std::vector<Question> questions;
+  std::vector<CounterId> counters;
   for (std::size_t index = 0; index < trace.counters.size(); ++index) {
     const auto counter = idAt<CounterId>(index);
     if (trace.setting.unmatched.contains(counter) || trace.counters[counter].waits.empty()) continue;
     for (const bool posts : {true, false}) {
       forEachSuccession(trace, counter, posts, [&](const Premise& premise) {
-        if (!shared.contains(counter) && (byProgramOrder || !trace.ordering.meets(premise.demand)))
-          shared.insert(counter);
+        questions.push_back({premise.demand.causes.front(), premise.demand.target});
+        counters.push_back(counter);
       });
     }
+  }
+  const std::vector<bool> ordered =
+      byProgramOrder ? std::vector<bool>(questions.size()) : trace.ordering.precede(questions);
+  std::set<CounterId> shared;
+  for (std::size_t i = 0; i < counters.size(); ++i) {
+    if (!ordered[i]) shared.insert(counters[i]);
   }
   return shared;
 }

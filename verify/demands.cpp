@@ -224,20 +224,19 @@ Cause lockstepCause(const Trace& trace, const Conflict& conflict) {
   return {oneStep ? NodeId::None : conflict.earlier.node};
 }
 
-// Drops the conflicts that `settle` accepts, asking about them by the chain of `causeOf`.
-template <class CauseOf, class Settle>
-void dropSettled(const Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf, Settle settle) {
-  std::vector<std::pair<ChainId, std::size_t>> byChain;
-  byChain.reserve(open.size());
-  for (const std::size_t index : open) {
-    const NodeId cause = causeOf(trace.conflicts[index]);
-    byChain.emplace_back(cause == NodeId::None ? ChainId::None : trace.graph[cause].chain, index);
+// Drops the conflicts whose later access follows the cause that `causeOf` gives.
+template <class CauseOf>
+void dropOrdered(Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf) {
+  std::vector<Question> questions;
+  questions.reserve(open.size());
+  for (const std::size_t index : open)
+    questions.push_back({causeOf(trace.conflicts[index]), trace.conflicts[index].later.node});
+  const std::vector<bool> ordered = trace.ordering.precede(questions);
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < open.size(); ++i) {
+    if (!ordered[i]) open[kept++] = open[i];
   }
-  std::ranges::sort(byChain);
-  open.clear();
-  for (const auto& [chain, index] : byChain) {
-    if (!settle(index)) open.push_back(index);
-  }
+  open.resize(kept);
 }
 
 }  // namespace
@@ -286,41 +285,37 @@ Unordered unorderedConflicts(Trace& trace) {
   // First the later causes that many conflicts share, since one answer then serves them all.
   if (trace.setting.launches > 1) {
     std::map<NodeId, NodeId> pollsOfTransfers;
-    const auto launchEnd = [&](const Conflict& conflict) {
-      return launchEndBetween(trace, conflict, pollsOfTransfers);
-    };
-    dropSettled(trace, open, launchEnd, [&](std::size_t index) {
-      return trace.ordering.precedes({launchEnd(trace.conflicts[index])}, trace.conflicts[index].later.node);
+    dropOrdered(trace, open, [&](const Conflict& conflict) {
+      return Cause{launchEndBetween(trace, conflict, pollsOfTransfers)};
     });
   }
-  if (trace.setting.perThread) {
-    const auto nextJoin = [&](const Conflict& conflict) {
-      const Node& node = trace.graph[conflict.earlier.node];
-      return node.role == Role::Data ? trace.graph[node.opening].next : NodeId::None;
-    };
-    dropSettled(trace, open, nextJoin, [&](std::size_t index) {
-      const Conflict& conflict = trace.conflicts[index];
-      return trace.ordering.precedes(
-          {nextJoin(conflict), effectOf(trace, conflict.earlier, progressPublishes)}, conflict.later.node);
-    });
-  }
+  dropOrdered(trace, open, [&](const Conflict& conflict) {
+    if (trace.program.lockstep) return lockstepCause(trace, conflict);
+    const Node& node = trace.graph[conflict.earlier.node];
+    const NodeId done = node.role == Role::Data ? trace.graph[node.opening].next : conflict.earlier.node;
+    return Cause{done == conflict.later.node ? NodeId::None : done,
+                 effectOf(trace, conflict.earlier, progressPublishes)};
+  });
 
+  // The rest may be in order element by element. Asking chain by chain lets one sweep serve many.
+  std::ranges::stable_sort(open, {}, [&](std::size_t index) {
+    const NodeId done = trace.completionOf(trace.conflicts[index].earlier.node);
+    return done == NodeId::None ? ChainId::None : trace.graph[done].chain;
+  });
   Unordered unordered;
   std::set<std::tuple<std::uint32_t, int, std::uint32_t, int, bool>> failedPairs;
-  const auto completion = [&](const Conflict& conflict) { return trace.completionOf(conflict.earlier.node); };
-  dropSettled(trace, open, completion, [&](std::size_t index) {
+  for (const std::size_t index : open) {
     const Conflict& conflict = trace.conflicts[index];
     const std::tuple pair(std::uint32_t{conflict.earlier.operand}, trace.launchOf(conflict.earlier.node),
                           std::uint32_t{conflict.later.operand}, trace.launchOf(conflict.later.node),
                           conflict.samePacket);
-    if (failedPairs.contains(pair)) return false;
-    if (!isOrdered(trace, conflict, progressPublishes)) {
+    if (failedPairs.contains(pair)) {
+      unordered.unchecked.push_back(index);
+    } else if (trace.program.lockstep || !isOrdered(trace, conflict, progressPublishes)) {
       failedPairs.insert(pair);
       unordered.found.push_back(index);
     }
-    return true;
-  });
-  unordered.unchecked = std::move(open);
+  }
   std::ranges::sort(unordered.found);
   std::ranges::sort(unordered.unchecked);
   return unordered;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "verify/sweeps.h"
+
 namespace planverify::verify {
 namespace {
 
@@ -9,13 +11,74 @@ constexpr std::size_t kPublished = 3;
 
 }  // namespace
 
+template <class ParentOf>
+bool Ordering::Forest::isAncestor(NodeId ancestor, NodeId node, ParentOf parentOf) {
+  while (nodes_.size() <= indexOf(node)) {
+    const auto id = idAt<NodeId>(nodes_.size());
+    const NodeId from = parentOf(id);
+    if (from == NodeId::None) {
+      nodes_.push_back({id, id, 0});
+      continue;
+    }
+    const Ancestry parent = nodes_[from];
+    const Ancestry far = nodes_[parent.jump];
+    const bool evenSteps = parent.depth - far.depth == far.depth - nodes_[far.jump].depth;
+    nodes_.push_back({from, evenSteps ? far.jump : from, parent.depth + 1});
+  }
+  while (node > ancestor && nodes_[node].depth > 0)
+    node = nodes_[node].jump >= ancestor ? nodes_[node].jump : nodes_[node].parent;
+  return node == ancestor;
+}
+
+bool Ordering::plainlyPrecedes(NodeId cause, NodeId target) {
+  const Node& from = graph_[cause];
+  if (from.chain == graph_[target].chain) return true;
+  if (program_.lockstep) {
+    return alongData_.isAncestor(cause, target, [&](NodeId node) {
+      const auto edges = graph_.edgesInto(node);
+      const auto first = std::ranges::find(edges, Strength::Publishes, &Edge::strength);
+      return first == edges.end() ? NodeId::None : first->from;
+    });
+  }
+  if (from.opening == NodeId::None || graph_[target].role == Role::Boundary ||
+      rankOf(cause) != rankOf(target))
+    return false;
+  const NodeId join = from.role == Role::Join ? cause : graph_[from.opening].next;
+  return join <= target && withinRank_.isAncestor(join, target, [&](NodeId node) {
+    NodeId latest = NodeId::None;
+    for (const Edge& edge : graph_.edgesInto(node)) {
+      if (edge.strength == Strength::Publishes && graph_[edge.from].role != Role::Boundary &&
+          rankOf(edge.from) == rankOf(node) && (latest == NodeId::None || edge.from > latest))
+        latest = edge.from;
+    }
+    return latest;
+  });
+}
+
+std::vector<bool> Ordering::precede(std::span<const Question> questions) {
+  // Most answers lie a few edges back. The start of a peer's launch seldom does, and is asked about often.
+  constexpr std::size_t kNearby = 24;
+  std::vector<bool> answers(questions.size());
+  std::vector<std::uint32_t> open;
+  for (std::uint32_t index = 0; index < questions.size(); ++index) {
+    const auto [cause, target] = questions[index];
+    if (cause.node > target) continue;
+    const bool isFar = graph_[cause.node].role == Role::Boundary || graph_[target].role == Role::Boundary;
+    answers[index] =
+        cause.node == target ||
+        (!isFar && (plainlyPrecedes(cause.node, target) || search({&cause, 1}, target, kNearby)));
+    if (!answers[index]) open.push_back(index);
+  }
+  sweep(graph_, deadline_, questions, open, answers);
+  return answers;
+}
+
 bool Ordering::precedes(Cause cause, NodeId target) {
   if (cause.node > target) return false;
+  if (plainlyPrecedes(cause.node, target)) return true;
   const ChainId chain = graph_[cause.node].chain;
-  if (chain == graph_[target].chain) return true;
   deadline_.tick();
   if (chain != swept_) {
-    if (isAncestor(cause.node, target)) return true;
     // Search while that has cost less than one sweep, which then answers every question about the chain.
     searchCost_.resize(graph_.chainCount());
     if (searchCost_[chain] < graph_.size() / 4) {
@@ -55,27 +118,9 @@ std::vector<NodeId> Ordering::path(Cause cause, NodeId target) {
   return nodes;
 }
 
-bool Ordering::isAncestor(NodeId ancestor, NodeId node) {
-  while (forest_.size() <= indexOf(node)) {
-    const auto id = idAt<NodeId>(forest_.size());
-    const auto edges = graph_.edgesInto(id);
-    const auto first = std::ranges::find(edges, Strength::Publishes, &Edge::strength);
-    if (first == edges.end()) {
-      forest_.push_back({id, id, 0});
-      continue;
-    }
-    const Ancestry parent = forest_[first->from];
-    const Ancestry far = forest_[parent.jump];
-    const bool evenSteps = parent.depth - far.depth == far.depth - forest_[far.jump].depth;
-    forest_.push_back({first->from, evenSteps ? far.jump : first->from, parent.depth + 1});
-  }
-  while (node > ancestor && forest_[node].depth > 0)
-    node = forest_[node].jump >= ancestor ? forest_[node].jump : forest_[node].parent;
-  return node == ancestor;
-}
-
 // Breadth first and backwards, for causes of one effect. Returns the visit that met the chain of one.
-std::optional<std::uint32_t> Ordering::search(std::span<const Cause> causes, NodeId target) {
+std::optional<std::uint32_t> Ordering::search(std::span<const Cause> causes, NodeId target,
+                                              std::size_t mostVisits) {
   deadline_.tick();
   visited_.resize(graph_.size());
   sought_.resize(graph_.chainCount(), NodeId::None);
@@ -89,7 +134,7 @@ std::optional<std::uint32_t> Ordering::search(std::span<const Cause> causes, Nod
   const std::uint64_t stamp = 2 * ++searches_;
   std::optional<std::uint32_t> found;
   visits_.assign(1, {target, true, 0});
-  for (std::uint32_t at = 0; at < visits_.size() && !found; ++at) {
+  for (std::uint32_t at = 0; at < visits_.size() && visits_.size() < mostVisits && !found; ++at) {
     const Visit visit = visits_[at];
     for (const Edge& edge : graph_.edgesInto(visit.node)) {
       if (edge.from < earliest || edge.strength == Strength::Blocks) continue;

@@ -27,6 +27,11 @@ struct Cause {
   Effect effect = Effect::Settled;
 };
 
+struct Question {
+  Cause cause;
+  NodeId target{};
+};
+
 /// Holds if at least one of the causes precedes the target.
 struct Demand {
   std::vector<Cause> causes;
@@ -36,10 +41,14 @@ struct Demand {
 /// The graph may grow between questions. Many questions cost least when they come grouped by chain.
 class Ordering {
  public:
-  Ordering(const Graph& graph, const Deadline& deadline) : graph_(graph), deadline_(deadline) {}
+  Ordering(const Graph& graph, const plans::Program& program, const Deadline& deadline)
+      : graph_(graph), program_(program), deadline_(deadline) {}
 
   /// A node precedes itself.
   [[nodiscard]] bool precedes(Cause cause, NodeId target);
+
+  /// For each question, whether its cause precedes its target. Far cheaper than asking one by one.
+  [[nodiscard]] std::vector<bool> precede(std::span<const Question> questions);
 
   [[nodiscard]] bool meets(const Demand& demand);
 
@@ -51,10 +60,19 @@ class Ordering {
   /// alone.
   using Reach = std::array<std::uint32_t, 4>;
 
-  struct Ancestry {
-    NodeId parent;
-    NodeId jump;  ///< A farther ancestor, placed so that any is found in logarithmic time.
-    std::uint32_t depth;
+  /// Keeps one publishing edge into each node, so that ancestors are found in logarithmic time.
+  class Forest {
+   public:
+    template <class ParentOf>
+    [[nodiscard]] bool isAncestor(NodeId ancestor, NodeId node, ParentOf parentOf);
+
+   private:
+    struct Ancestry {
+      NodeId parent;
+      NodeId jump;  ///< A farther ancestor.
+      std::uint32_t depth;
+    };
+    Table<NodeId, Ancestry> nodes_;
   };
 
   struct Visit {
@@ -63,13 +81,17 @@ class Ordering {
     std::uint32_t toward;
   };
 
-  [[nodiscard]] bool isAncestor(NodeId ancestor, NodeId node);
-  [[nodiscard]] std::optional<std::uint32_t> search(std::span<const Cause> causes, NodeId target);
+  [[nodiscard]] bool plainlyPrecedes(NodeId cause, NodeId target);
+  [[nodiscard]] Rank rankOf(NodeId node) const { return program_.blocks[graph_[node].step.block].rank; }
+  [[nodiscard]] std::optional<std::uint32_t> search(std::span<const Cause> causes, NodeId target,
+                                                    std::size_t mostVisits = SIZE_MAX);
   [[nodiscard]] const Reach& sweepTo(NodeId target);
 
   const Graph& graph_;
+  const plans::Program& program_;
   const Deadline& deadline_;
-  Table<NodeId, Ancestry> forest_;  ///< Along each node's first publishing edge, which data tends to follow.
+  Forest alongData_;   ///< By each node's first edge, which data tends to follow.
+  Forest withinRank_;  ///< By the latest edge from the node's own rank.
 
   std::vector<Visit> visits_;
   Table<NodeId, std::uint64_t> visited_;  ///< Twice the number of the search, plus Visit::published.

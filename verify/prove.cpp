@@ -42,7 +42,7 @@ bool survives(const plans::Plan& plan, const Inquiry& original, const Finding& f
   Inquiry inquiry{other, quiet, original.deadline};
   SizeWalk walk(inquiry);
   return !walk.cover({{*finding.minBytes, *finding.minBytes, Bytes{1}}}) || walk.unsettledAt ||
-         std::ranges::any_of(walk.findings, [&](const Finding& found) { return found.kind == finding.kind; });
+         hasKind(walk.findings, finding.kind);
 }
 
 void nameCauses(const plans::Plan& plan, const Inquiry& inquiry, std::vector<Finding>& findings) {
@@ -140,7 +140,7 @@ void checkSizes(const plans::Plan& plan, const Program& program, const Options& 
       range = plans::SizeRange::within(range.min, Bytes{walk.stoppedAt.count - 1}, range.step);
     stateRange(range, walk, proof);
   }
-  if (std::ranges::find(walk.findings, plans::Kind::Race, &Finding::kind) != walk.findings.end())
+  if (hasKind(walk.findings, plans::Kind::Race))
     proof.notes.emplace_back("the result is not judged at the sizes that have a race");
   proof.goal = describe(program, inquiry.goal);
   proof.rootOrStride = inquiry.goal.parameter;

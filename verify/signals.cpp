@@ -106,13 +106,15 @@ bool Signals::queuedBefore(NodeId earlier, NodeId later) {
 }
 
 NodeId Signals::carryOut(plans::PortId port, NodeId handOver) {
-  std::vector<Queue>& queues = ports_[port];
+  PortState& state = ports_[port];
   const ChainId issuer = graph_[handOver].chain;
-  auto own = std::ranges::find(queues, issuer, &Queue::issuer);
-  if (own == queues.end()) own = queues.insert(own, {issuer, graph_.addChain()});
+  auto own = std::ranges::find(state.queues, issuer, &Queue::issuer);
+  if (own == state.queues.end()) own = state.queues.insert(own, {issuer, graph_.addChain()});
 
+  state.isInOneOrder = state.isInOneOrder && (!state.latest || queuedBefore(state.latest->turn, handOver));
+  if (state.isInOneOrder && state.latest) graph_.link(state.latest->node, Strength::Publishes);
   std::vector<NodeId> before;
-  for (const Queue& queue : queues) {
+  for (const Queue& queue : state.isInOneOrder ? std::span<const Queue>{} : state.queues) {
     const auto after = std::ranges::partition_point(
         queue.requests, [&](const CounterUse& request) { return queuedBefore(request.turn, handOver); });
     if (after != queue.requests.begin()) before.push_back(std::prev(after)->node);
@@ -120,7 +122,7 @@ NodeId Signals::carryOut(plans::PortId port, NodeId handOver) {
   for (const NodeId node : before) graph_.link(node, Strength::Publishes);
   graph_.link(handOver, trace_.program.ports[port].relaxedQueue ? Strength::Progress : Strength::Publishes);
   const NodeId node = graph_.add({graph_[handOver].step, Role::Proxy, own->chain});
-  own->requests.push_back({node, handOver});
+  state.latest = own->requests.emplace_back(CounterUse{node, handOver});
   return node;
 }
 

@@ -50,6 +50,12 @@ class Signals {
     std::vector<CounterUse> requests;
   };
 
+  struct PortState {
+    std::vector<Queue> queues;
+    std::optional<CounterUse> latest;
+    bool isInOneOrder = true;  ///< So far each request has come after the one before.
+  };
+
   [[nodiscard]] std::int64_t postNeeded(const plans::Wait& wait) const;
   [[nodiscard]] bool isItsTurn(const Step& step, plans::CounterId counter, bool posts) const;
   [[nodiscard]] bool queuedBefore(NodeId earlier, NodeId later);
@@ -60,7 +66,7 @@ class Signals {
   Table<plans::CounterId, CounterState> counters_;
   std::map<std::pair<Rank, std::uint32_t>, BarrierState> barriers_;
   std::vector<NodeId> meetings_;
-  Table<plans::PortId, std::vector<Queue>> ports_;
+  Table<plans::PortId, PortState> ports_;
 };
 
 /// Whether one thread, or one block with a Join between, executes the two nodes in this order.

@@ -108,7 +108,7 @@ struct Trace {
       : setting(chosen),
         program(chosen.program),
         layout(chosen.layout),
-        ordering(graph, chosen.deadline),
+        ordering(graph, chosen.program, chosen.deadline),
         terms(chosen.program.ranks.size()),
         counters(chosen.program.counters.size()) {}
   Trace(const Trace&) = delete;

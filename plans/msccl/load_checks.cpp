@@ -1,6 +1,7 @@
 #include "plans/msccl/load_checks.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 
@@ -20,6 +21,14 @@ bool isRooted(Collective collective) {
 // The runtimes' hand-written parser takes less than XML allows.
 void checkTag(std::string_view tag, const Site& site, LimitCheck& check) {
   if (tag.starts_with("<?")) return check.refuse("cannot parse an <?xml?> declaration", site, "delete it");
+  // Nearly every tag passes this loop, which unlike the next is vectorised.
+  std::uint8_t suspects = 0;
+  std::uint8_t equals = 0;
+  for (const char c : tag) {
+    suspects |= static_cast<int>(c == '\n') | static_cast<int>(c == '\t') | static_cast<int>(c == '\'');
+    equals += c == '=' ? 1 : 0;
+  }
+  if (suspects == 0 && equals <= kAttributesKept && tag.size() <= UINT8_MAX) return;
   bool quoted = false;
   std::size_t attributes = 0;
   for (const char c : tag) {
@@ -33,6 +42,12 @@ void checkTag(std::string_view tag, const Site& site, LimitCheck& check) {
   check.atMost(attributes, kAttributesKept, "attributes per element", site, "delete the unused ones");
 }
 
+bool endsInQuotes(std::string_view text) {
+  std::uint8_t quotes = 0;  // A count in bytes is vectorised.
+  for (const char c : text) quotes += c == '"' ? 1 : 0;
+  return quotes % 2 != 0;
+}
+
 void checkSyntax(std::string_view text, LimitCheck& check) {
   for (std::size_t at = text.find_first_not_of(" \r\n"); at < text.size();
        at = text.find_first_not_of(" \r\n", at)) {
@@ -43,7 +58,7 @@ void checkSyntax(std::string_view text, LimitCheck& check) {
     }
     const bool comment = text.substr(at).starts_with("<!--");
     std::size_t end = comment ? text.find("-->", at) + 2 : text.find('>', at);
-    while (!comment && end < text.size() && std::count(text.begin() + at, text.begin() + end, '"') % 2 != 0)
+    while (!comment && end < text.size() && endsInQuotes(text.substr(at, end - at)))
       end = text.find('>', end + 1);
     if (end >= text.size() || end < at) return;
     if (!comment) checkTag(text.substr(at, end - at), site, check);
@@ -60,7 +75,8 @@ class LoadChecks {
         collective_(collectiveNamed(plan.collective)),
         check_(check) {}
 
-  void run() {
+  /// Stops early once `enough` says so.
+  void run(const std::function<bool()>& enough) {
     if (!runtime_.isIdeal) checkAttributes();
     if (selectedSizes(plan_, collective_, runtime_).empty()) {
       check_.refuse(profile_.originalLoader && plan_.maxBytes == Bytes{0}
@@ -75,7 +91,7 @@ class LoadChecks {
     }
     check_.atMost(plan_.channels, profile_.channels, "channels", plan_.site, "use fewer channels");
     check_.atMost(std::ssize(plan_.gpus), profile_.children, "ranks", plan_.site, "use fewer ranks");
-    for (const Gpu& gpu : plan_.gpus) checkGpu(gpu);
+    for (auto gpu = plan_.gpus.begin(); gpu != plan_.gpus.end() && !enough(); ++gpu) checkGpu(*gpu);
   }
 
  private:
@@ -188,10 +204,10 @@ class LoadChecks {
 
 }  // namespace
 
-std::vector<Finding> refusals(const Plan& plan, const Source& source, const Runtime& runtime) {
+std::vector<Finding> refusals(const Plan& plan, const Source& source, const Runtime& runtime, Wanted wanted) {
   std::vector<Finding> findings;
   LimitCheck check(runtime, findings);
-  LoadChecks(plan, runtime, check).run();
+  LoadChecks(plan, runtime, check).run([&] { return wanted == Wanted::First && !findings.empty(); });
   if (!runtime.isIdeal && findings.empty()) checkSyntax(source.text(), check);
   return findings;
 }

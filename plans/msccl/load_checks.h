@@ -8,8 +8,11 @@
 
 namespace planverify::plans::msccl {
 
+enum class Wanted : bool { All, First };
+
 /// Why the runtime would not run the plan; empty if it would.
-[[nodiscard]] std::vector<Finding> refusals(const Plan& plan, const Source& source, const Runtime& runtime);
+[[nodiscard]] std::vector<Finding> refusals(const Plan& plan, const Source& source, const Runtime& runtime,
+                                            Wanted wanted = Wanted::All);
 
 /// How many chunks the whole message has.
 [[nodiscard]] std::int64_t chunksPerMessage(const Plan& plan, Collective collective, const Runtime& runtime);

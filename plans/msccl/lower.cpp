@@ -20,7 +20,7 @@ void chooseRuntime(const Plan& plan, Program& program) {
   std::vector<Finding> reasons;
   for (const Runtime& runtime : runtimes()) {
     if (runtime.format != Format::Xml) continue;
-    std::vector<Finding> refused = refusals(plan, *program.source, runtime);
+    std::vector<Finding> refused = refusals(plan, *program.source, runtime, Wanted::First);
     if (refused.empty()) {
       program.runtime = runtime;
       for (const Finding& reason : reasons) program.passedOver.push_back(reason.message);

@@ -27,13 +27,13 @@ std::size_t markupLength(std::string_view text) {
   }
   // Nearly always, the first '>' is outside quotes; this loop, unlike the next, is vectorised.
   const std::size_t first = text.find('>');
-  std::uint8_t oddQuotes = 0;
+  std::uint8_t quotes = 0;
   std::uint8_t apostrophes = 0;
   for (const char c : text.substr(0, first)) {
-    oddQuotes ^= c == '"' ? 1 : 0;
+    quotes += c == '"' ? 1 : 0;
     apostrophes |= c == '\'' ? 1 : 0;
   }
-  if (oddQuotes == 0 && apostrophes == 0) return first + 1;
+  if (quotes % 2 == 0 && apostrophes == 0) return first + 1;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '>') return at + 1;
     if (text[at] == '"' || text[at] == '\'') at = std::min(text.find(text[at], at + 1), text.size());

@@ -6,11 +6,13 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <random>
 
 #include "test/oracle/mutate.h"
 #include "test/oracle/oracle.h"
 #include "test/oracle/random_case.h"
 #include "test/verify/proving.h"
+#include "verify/execution.h"
 #include "verify/pipelines.h"
 
 namespace planverify::test {
@@ -167,6 +169,39 @@ TEST_F(Differential, VerdictsForAllSizesAgreeWithThoseForOneSize) {
     }
   });
   EXPECT_GT(compared, 500U);
+}
+
+TEST(Ordering, AnswersManyQuestionsAsItDoesEachAlone) {
+  std::mt19937 dice(1);
+  std::array<int, 2> answered{};
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const oracle::Case made = oracle::randomCase(seed);
+    const Subject subject(made.text, plans::idealRuntime());
+    const verify::Horizon oneSize(0);
+    const verify::Layout layout(subject.program, made.bytes, subject.program.placements.front());
+    const verify::Deadline deadline(std::chrono::minutes(1));
+    verify::Trace trace({.program = subject.program,
+                         .layout = layout,
+                         .deadline = deadline,
+                         .launches = subject.program.lockstep ? 1 : 3});
+    verify::Outcome outcome(trace, {}, false);
+    execute(trace, outcome);
+    std::vector<verify::Question> questions;
+    const auto anyNode = [&] { return idAt<verify::NodeId>(dice() % trace.graph.size()); };
+    while (questions.size() < 400) {
+      const verify::Cause cause{anyNode(), idAt<verify::Effect>(dice() % 3)};
+      if (trace.graph[cause.node].chain != verify::ChainId::None) questions.push_back({cause, anyNode()});
+    }
+    const std::vector<bool> answers = trace.ordering.precede(questions);
+    for (std::size_t i = 0; i < questions.size(); ++i) {
+      const auto [cause, target] = questions[i];
+      const bool hasPath = cause.node == target || !trace.ordering.path(cause, target).empty();
+      ASSERT_EQ(answers[i], hasPath) << "seed " << seed;
+      ASSERT_EQ(trace.ordering.precedes(cause, target), hasPath) << "seed " << seed;
+      ++answered[hasPath ? 1 : 0];
+    }
+  }
+  EXPECT_GT(std::min(answered[0], answered[1]), 10'000);
 }
 
 }  // namespace

@@ -269,5 +269,16 @@ TEST(Obligations, AreUnsatisfiableForAStockZ3ExactlyIfTheyHold) {
   EXPECT_THAT(recheck(sketch("allreduce: wait; signal"))["no-deadlock"], ElementsAre("sat"));
 }
 
+// A message that comes back overwrites the chunks that it left from, or those one further on.
+TEST(Splitting, FindsARaceThatOnlyPiecesHave) {
+  const char* const echo =
+      "broadcast xml chunks=2 scratch=3: cpy i0:2 -> s0:2; s s0:2 | r -> s[0~1]:2; cpy s[0~1]:2 -> o0:2 || "
+      "rcs -> o0:2";
+  EXPECT_EQ(summaryOf(proveText(sketch(echo))), "proved");
+  const verify::Proof shifted = proveText(sketch(echo, true));
+  ASSERT_EQ(summaryOf(shifted), "race");
+  EXPECT_EQ(shifted.findings.front().minBytes, Bytes{512 * kKiB + 2});
+}
+
 }  // namespace
 }  // namespace planverify::test
