@@ -4,6 +4,9 @@ include(GoogleTest)
 
 set(PLANVERIFY_CORPUS ${PROJECT_SOURCE_DIR}/../shared/corpus CACHE PATH "Real plans and published timings")
 
+# Python's modules come from the system's packages, so its Python goes before any other on the path.
+find_program(PLANVERIFY_PYTHON python3 HINTS /usr/bin REQUIRED)
+
 # Defines the test program NAME_test. Tests read the corpus in place and skip without it.
 function(planverify_test name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES")
@@ -19,6 +22,7 @@ planverify_library(sketch sketch.cpp)
 target_link_libraries(planverify_sketch PUBLIC planverify::oracle PRIVATE Boost::headers)
 
 add_subdirectory(bench)
+add_subdirectory(docs)
 add_subdirectory(fuzz)
 add_subdirectory(models)
 add_subdirectory(sim)

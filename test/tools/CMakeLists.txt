@@ -8,7 +8,5 @@ set_source_files_properties(robustness_test.cpp PROPERTIES COMPILE_DEFINITIONS S
 
 add_test(NAME examples_pass_their_suite COMMAND planverify check WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-# Selenium comes from the system's packages, so its Python goes before any other on the path.
-find_program(PLANVERIFY_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME Page COMMAND ${PLANVERIFY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/page_test.py $<TARGET_FILE:planverify>)
 set_tests_properties(Page PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
