@@ -8,3 +8,5 @@ target_link_libraries(planverify_sim PUBLIC planverify::models planverify::plans
                                      PRIVATE ${PLANVERIFY_BOOST} PkgConfig::PLANVERIFY_CMINPACK PkgConfig::PLANVERIFY_SYSTEMC)
 # Debian builds SystemC as C++17, and the library refuses to link with code that declares another standard.
 set_source_files_properties(clock.cpp PROPERTIES COMPILE_DEFINITIONS SC_CPLUSPLUS=201703L)
+# libsystemc needs clock.cpp's sc_main, so a program that uses neither must leave it out. Only GCC does by itself.
+target_link_options(planverify_sim INTERFACE LINKER:--as-needed)
