@@ -23,6 +23,15 @@ void printProblem(const std::string& file, const Invalid& invalid) {
   printDiagnostic(fmt::format("{}{}: error: {}", file, position, invalid.message));
 }
 
+void refuseToOverwrite(const std::vector<std::string>& plans, const std::filesystem::path& report) {
+  std::error_code absent;
+  for (const std::string& plan : plans) {
+    if (std::filesystem::equivalent(plan, report, absent))
+      throw std::invalid_argument(
+          fmt::format("a report would overwrite the plan {}; name another file", plan));
+  }
+}
+
 std::unique_ptr<Reporter> reporterFor(const ReportTarget& target) {
   switch (target.format) {
     case ReportFormat::Text: return makeTextReporter();
@@ -67,6 +76,8 @@ ExitStatus run(const PlanRequest& request) {
 
 ExitStatus reportEach(std::size_t count, const PlanRequest& request,
                       const std::function<PlanReport(std::size_t)>& make) {
+  for (const ReportTarget& target : request.reportFiles) refuseToOverwrite(request.paths, *target.file);
+  if (request.page) refuseToOverwrite(request.paths, *request.page);
   std::vector<std::unique_ptr<Reporter>> reporters;
   reporters.push_back(reporterFor({request.format}));
   for (const ReportTarget& target : request.reportFiles) reporters.push_back(reporterFor(target));

@@ -239,6 +239,27 @@ void dropOrdered(Trace& trace, std::vector<std::size_t>& open, CauseOf causeOf) 
   open.resize(kept);
 }
 
+void dropOrderedAsAWhole(Trace& trace, std::vector<std::size_t>& open, bool progressPublishes) {
+  dropOrdered(trace, open, [&](const Conflict& conflict) {
+    if (trace.program.lockstep) return lockstepCause(trace, conflict);
+    const Node& node = trace.graph[conflict.earlier.node];
+    const NodeId done = node.role == Role::Data ? trace.graph[node.opening].next : conflict.earlier.node;
+    return Cause{done == conflict.later.node ? NodeId::None : done,
+                 effectOf(trace, conflict.earlier, progressPublishes)};
+  });
+}
+
+// For a conflict that is not ordered as a whole. Only packets, or a single thread, can order a part.
+bool isOrderedInParts(Trace& trace, const Conflict& conflict, bool progressPublishes) {
+  const NodeId node = conflict.earlier.node;
+  const bool byOneThread = trace.graph[node].role == Role::Data && !trace.isSpread(node);
+  if (trace.program.lockstep ||
+      (trace.flows.empty() && !byOneThread && !conflict.samePacket && conflict.standIns.empty()))
+    return false;
+  return std::ranges::all_of(demandsOf(trace, conflict, progressPublishes),
+                             [&](const Demand& demand) { return trace.ordering.meets(demand); });
+}
+
 }  // namespace
 
 std::vector<Demand> demandsOf(const Trace& trace, const Conflict& conflict, bool progressPublishes) {
@@ -270,11 +291,11 @@ std::vector<Cause> originsOf(const Trace& trace, const Conflict& conflict) {
   return origins;
 }
 
-bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes) {
-  if (trace.program.lockstep)
-    return trace.ordering.precedes(lockstepCause(trace, conflict), conflict.later.node);
-  return std::ranges::all_of(demandsOf(trace, conflict, progressPublishes),
-                             [&](const Demand& demand) { return trace.ordering.meets(demand); });
+std::vector<std::size_t> unorderedEvenByProgress(Trace& trace, std::vector<std::size_t> conflicts) {
+  dropOrderedAsAWhole(trace, conflicts, true);
+  std::erase_if(conflicts,
+                [&](std::size_t index) { return isOrderedInParts(trace, trace.conflicts[index], true); });
+  return conflicts;
 }
 
 Unordered unorderedConflicts(Trace& trace) {
@@ -289,13 +310,7 @@ Unordered unorderedConflicts(Trace& trace) {
       return Cause{launchEndBetween(trace, conflict, pollsOfTransfers)};
     });
   }
-  dropOrdered(trace, open, [&](const Conflict& conflict) {
-    if (trace.program.lockstep) return lockstepCause(trace, conflict);
-    const Node& node = trace.graph[conflict.earlier.node];
-    const NodeId done = node.role == Role::Data ? trace.graph[node.opening].next : conflict.earlier.node;
-    return Cause{done == conflict.later.node ? NodeId::None : done,
-                 effectOf(trace, conflict.earlier, progressPublishes)};
-  });
+  dropOrderedAsAWhole(trace, open, progressPublishes);
 
   // The rest may be in order element by element. Asking chain by chain lets one sweep serve many.
   std::ranges::stable_sort(open, {}, [&](std::size_t index) {
@@ -311,7 +326,7 @@ Unordered unorderedConflicts(Trace& trace) {
                           conflict.samePacket);
     if (failedPairs.contains(pair)) {
       unordered.unchecked.push_back(index);
-    } else if (trace.program.lockstep || !isOrdered(trace, conflict, progressPublishes)) {
+    } else if (!isOrderedInParts(trace, conflict, progressPublishes)) {
       failedPairs.insert(pair);
       unordered.found.push_back(index);
     }

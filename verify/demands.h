@@ -23,6 +23,8 @@ struct Unordered {
 
 [[nodiscard]] Unordered unorderedConflicts(Trace& trace);
 
-[[nodiscard]] bool isOrdered(Trace& trace, const Conflict& conflict, bool progressPublishes);
+/// Those of the conflicts that would stay unordered if relaxed signals and packet flags were releases.
+[[nodiscard]] std::vector<std::size_t> unorderedEvenByProgress(Trace& trace,
+                                                               std::vector<std::size_t> conflicts);
 
 }  // namespace planverify::verify

@@ -334,7 +334,7 @@ std::string pairPatternOf(const Trace& trace, const Conflict& conflict) {
 // Keeps the help of a fault that no edit can mend.
 void addHelp(const Trace& trace, HazardFinder& helper, std::size_t conflict, Finding& finding) {
   if (finding.help.empty()) {
-    const Edits edits = cheapestEdits(helper.find({&conflict, 1}).front());
+    const Edits edits = helper.helpFor(conflict);
     finding.help = edits.empty() ? "let the two use different bytes" : describeHelp(trace.program, edits);
   }
   if (finding.kind == Kind::WeakOrder) finding.help += "; or, to trust the hardware, pass --allow weak-order";
@@ -374,16 +374,19 @@ void explainConflicts(Trace& trace, std::span<const std::size_t> unordered, Haza
                       std::vector<Finding>& findings) {
   warnOfCopies(trace, findings);
   constexpr std::size_t kMostPatterns = 24;
+  // A pair of ops that races within a launch needs no second finding for the next.
   std::set<OpPair> known;
-  for (const std::size_t index : unordered) {
+  std::vector<std::size_t> distinct;
+  std::ranges::copy_if(unordered, std::back_inserter(distinct), [&](std::size_t index) {
+    return !trace.conflicts[index].samePacket && known.insert(opsOf(trace, trace.conflicts[index])).second;
+  });
+  const bool canBeWeak = !trace.program.lockstep && !trace.setting.allow.relaxedOrderPublishes;
+  const std::vector<std::size_t> plain = canBeWeak ? unorderedEvenByProgress(trace, distinct) : distinct;
+  for (const std::size_t index : distinct) {
     const Conflict& conflict = trace.conflicts[index];
-    if (conflict.samePacket) continue;
     const bool crossesLaunches = conflict.earlier.byCaller() ||
                                  trace.launchOf(conflict.earlier.node) != trace.launchOf(conflict.later.node);
-    // A pair of ops that races within a launch needs no second finding for the next.
-    if (!known.insert(opsOf(trace, conflict)).second) continue;
-    const bool weak = !trace.program.lockstep && !trace.setting.allow.relaxedOrderPublishes &&
-                      isOrdered(trace, conflict, true);
+    const bool weak = !std::ranges::binary_search(plain, index);
     Finding finding{.kind = weak              ? Kind::WeakOrder
                             : crossesLaunches ? Kind::Launch
                                               : Kind::Race,

@@ -82,6 +82,7 @@ TEST_F(Fix, OverwritesItsInputOnlyWhenAsked) {
   const Outcome same = run("ln -s racy.json link.json; planverify fix racy.json -o link.json");
   EXPECT_EQ(same.status, 2);
   EXPECT_THAT(same.err, HasSubstr("--in-place"));
+  EXPECT_EQ(run("planverify fix racy.json --report json=racy.json").status, 2);
   EXPECT_EQ(run("planverify fix - -o - <racy.json").out, contentOf("ring.json"));
   EXPECT_EQ(contentOf("racy.json"), racy);
   EXPECT_EQ(run("planverify fix racy.json --in-place").status, 0);

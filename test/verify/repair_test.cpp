@@ -60,6 +60,10 @@ TEST(Repair, TakesTheFewestOps) {
        "end | "
        "pipeline 16777216; sem_acquire 0; nop; copy s0 -> o0; nop; end",
        "semaphore +2"},
+      // The missing wait belongs to another block than the channel's other waits.
+      {"allreduce scratch=1: sync; barrier 0 2; put i0 -> >s0; nop; signal | barrier 0 2; nop; re i0 s0 -> "
+       "o0",
+       "wait +2"},
       {"allreduce xml scratch=1: s i0; r -> s0 | cpy i0 -> o0; re s0 -> o0", "dependency +0"},
       {"allreduce xml scratch=1: s i0; r -> s0 | cpy i0 -> o0 | re s0 -> o0", "dependency +2"},
   };
@@ -113,6 +117,19 @@ TEST(Repair, OffersTheSizesThatCannotHang) {
     const Repair narrowed = repairText(text, {runtime}, {.narrows = true});
     EXPECT_EQ(proveText(textOf(narrowed), {runtime}).range.value().max, Bytes{8 * kMiB});
   }
+}
+
+TEST(Help, IsTheEditThatARepairMakes) {
+  const auto helpFor = [](std::string_view line) { return proveText(sketch(line)).findings.at(0).help; };
+  EXPECT_THAT(helpFor("allreduce scratch=1: sync; put i0 -> >s0; nop; signal; nop; re i0 s0 -> o0"),
+              testing::StartsWith("wait before"));
+  EXPECT_THAT(
+      helpFor("allreduce xml scratch=1: s i0; r -> s0 | cpy i0 -> o0 publish | re s0 -> o0 after=1.0"),
+      HasSubstr(R"(insert a nop step with depid="0" deps="1")"));
+}
+
+TEST(Trim, AlsoThinsWhatARepairAdded) {
+  EXPECT_EQ(trimsOf("allreduce: sync; rre i0 >i0 -> o0"), "nop,relax,remove,signal +4");
 }
 
 TEST(Trim, LeavesWhatTheProofNeeds) {

@@ -27,17 +27,25 @@ std::vector<Cost> summed(const std::map<AnyOf, int>& amounts) {
 Candidates::Candidates(const Drafter& drafter) : drafter_(drafter), shapes_(drafter.program()) {}
 
 bool Candidates::learn(const Selection& selection, const Trial& trial) {
-  tried_.clear();
-  for (const auto& [variable, edits] : editsOf(selection)) tried_.insert(edits.begin(), edits.end());
-  triedBarriers_.clear();
-  for (const Edit& edit : tried_) {
-    if (edit.kind == EditKind::Barrier) triedBarriers_.insert({edit.at, *edit.to});
+  tried_ = {};
+  for (const auto& [variable, edits] : editsOf(selection)) {
+    for (const Edit& edit : edits) {
+      tried_.edits.insert(edit);
+      if (edit.kind == EditKind::Barrier) tried_.barriers.insert({edit.at, *edit.to});
+      if (edit.kind == EditKind::DoubleScratch || edit.kind == EditKind::Remove ||
+          edit.kind == EditKind::Wait) {
+        tried_.everywhere.insert(variable);
+      } else if (!onlyTightens(edit.kind)) {
+        for (const Slot& slot : {edit.at, edit.to.value_or(edit.at)})
+          tried_.byBlock[slot.block].insert(variable);
+      }
+    }
   }
   const auto error =
       std::ranges::find_if(trial.errors, [](const plans::Finding& each) { return !isOrdering(each.kind); });
   if (error == trial.errors.end() && !trial.hazards.empty()) {
     bool mendable = true;
-    for (const Hazard& hazard : trial.hazards) mendable &= learnHazard(selection, trial.draft, hazard);
+    for (const Hazard& hazard : trial.hazards) mendable &= learnHazard(trial.draft, hazard);
     return mendable;
   }
   const AllOf blamed = blame(selection, trial.draft, error == trial.errors.end() ? plans::Finding{} : *error);
@@ -73,7 +81,7 @@ void Candidates::joinTriedBarrier(Slot& slot) const {
   Slot before{slot.block, slot.op, slot.bodyOp};
   --(slot.bodyOp < 0 ? before.op : before.bodyOp);
   for (const Slot& neighbour : {slot.in(Phase::Lead), Slot{slot.block, slot.op, slot.bodyOp}, before}) {
-    if (slot.isNew() && triedBarriers_.contains(neighbour)) slot = neighbour;
+    if (slot.isNew() && tried_.barriers.contains(neighbour)) slot = neighbour;
   }
 }
 
@@ -87,7 +95,7 @@ AnyOf Candidates::propose(const Draft& draft, const Edits& edits, const Way& way
       joinTriedBarrier(edit->at);
       joinTriedBarrier(*edit->to);
     }
-    if (!edit || tried_.contains(*edit)) continue;
+    if (!edit || tried_.edits.contains(*edit)) continue;
     const Edit shape = shapes_.of(*edit);
     const auto [known, isNew] = byShape_.try_emplace({shape, onlyTightens(edit->kind) ? 0 : way.route});
     if (isNew)
@@ -100,7 +108,22 @@ AnyOf Candidates::propose(const Draft& draft, const Edits& edits, const Way& way
   return variables;
 }
 
-bool Candidates::learnHazard(const Selection& selection, const Draft& draft, const Hazard& hazard) {
+// For a missing wait, the places in its block that compare so with it. An earlier wait only orders more.
+AnyOf Candidates::waitsLike(Variable variable,
+                            const std::function<bool(const Slot&, const Slot&)>& compare) const {
+  const Edit& wait = candidates_.at(variable).shape;
+  AnyOf alike{{variable}};
+  if (wait.kind != EditKind::Wait) return alike;
+  for (const auto& [other, candidate] : candidates_) {
+    const Edit& edit = candidate.shape;
+    if (edit.kind == wait.kind && edit.at.block == wait.at.block &&
+        (edit.at.bodyOp < 0) == (wait.at.bodyOp < 0) && edit.about == wait.about && compare(edit.at, wait.at))
+      alike.insert({other});
+  }
+  return alike;
+}
+
+bool Candidates::learnHazard(const Draft& draft, const Hazard& hazard) {
   const std::optional<Literal> reversed = orderOf(draft, hazard);
   std::set<BlockId> blocks;
   for (const plans::Site& site : {hazard.first, hazard.second}) {
@@ -108,7 +131,7 @@ bool Candidates::learnHazard(const Selection& selection, const Draft& draft, con
   }
   Rule rule;
   for (const Way& way : hazard.ways) {
-    if (!reversed && hazard.order == Hazard::Order::Open && way.reversed) continue;
+    if (!reversed && hazard.order != Hazard::Order::Fixed && way.reversed) continue;
     Purpose purpose{originalOf(draft, hazard.first), originalOf(draft, hazard.second), hazard.isLeftover};
     if (way.reversed) std::swap(purpose.first, purpose.second);
     AllOf needs;
@@ -121,13 +144,13 @@ bool Candidates::learnHazard(const Selection& selection, const Draft& draft, con
   // links.
   const bool takesLink =
       !hazard.ways.empty() && !onlyTightens(hazard.ways.front().needs.front().front().kind);
-  for (const auto& [variable, edits] : editsOf(selection)) {
-    const EditKind kind = edits.front().kind;
-    const bool isLink = edits.front().to && !edits.front().about && kind != EditKind::Remove;
-    if (onlyTightens(kind) || (isLink && takesLink && !rule.ways.empty())) continue;
-    if (kind == EditKind::DoubleScratch || kind == EditKind::Remove || kind == EditKind::Wait ||
-        std::ranges::any_of(edits, [&](const Edit& edit) { return touches(edit, blocks); }))
-      rule.given.insert({{variable}});
+  for (const Variable variable : tried_.everywhere)
+    rule.given.insert(takesLink ? waitsLike(variable, std::greater_equal{}) : AnyOf{{variable}});
+  for (const BlockId block : blocks) {
+    for (const Variable variable : tried_.byBlock[block]) {
+      const Edit& shape = candidates_.at(variable).shape;
+      if (!takesLink || rule.ways.empty() || !shape.to || shape.about) rule.given.insert({{variable}});
+    }
   }
   rules_.insert(rule);
   return !rule.ways.empty() || !rule.given.empty();
@@ -136,7 +159,8 @@ bool Candidates::learnHazard(const Selection& selection, const Draft& draft, con
 // A link that hangs does so too with a later signal or an earlier wait.
 AnyOf Candidates::hangingLike(Variable variable) const {
   const Edit& hanging = candidates_.at(variable).shape;
-  if (hanging.kind != EditKind::Signal && hanging.kind != EditKind::Semaphore) return {{variable}};
+  if (hanging.kind != EditKind::Signal && hanging.kind != EditKind::Semaphore)
+    return waitsLike(variable, std::less_equal{});
   AnyOf alike;
   for (const auto& [other, candidate] : candidates_) {
     const Edit& edit = candidate.shape;

@@ -38,15 +38,24 @@ class Candidates {
     Variable reversed{};
     std::array<int, 2> votes{};  ///< For each way of guessing, how many more hazards take it to be reversed.
   };
+  /// What the latest trial had.
+  struct Tried {
+    std::set<Edit> edits;
+    std::set<Slot> barriers;
+    Selection everywhere;  ///< Those that can bear on any hazard.
+    std::map<plans::BlockId, Selection> byBlock;
+  };
   using Accessor = std::pair<Slot, bool>;  ///< An op's shape, and whether it writes.
 
-  bool learnHazard(const Selection& selection, const Draft& draft, const Hazard& hazard);
+  bool learnHazard(const Draft& draft, const Hazard& hazard);
   [[nodiscard]] std::optional<Literal> orderOf(const Draft& draft, const Hazard& hazard);
   [[nodiscard]] AnyOf propose(const Draft& draft, const Edits& edits, const Way& way, const Purpose& purpose,
                               std::set<plans::BlockId>& blocks);
   void joinTriedBarrier(Slot& slot) const;
   [[nodiscard]] AllOf blame(const Selection& selection, const Draft& draft,
                             const plans::Finding& error) const;
+  [[nodiscard]] AnyOf waitsLike(Variable variable,
+                                const std::function<bool(const Slot&, const Slot&)>& compare) const;
   [[nodiscard]] AnyOf hangingLike(Variable variable) const;
   [[nodiscard]] plans::Site originalOf(const Draft& draft, const plans::Site& site) const;
   [[nodiscard]] std::map<Slot, AnyOf> newOps() const;
@@ -60,8 +69,7 @@ class Candidates {
   std::map<std::pair<Accessor, Accessor>, Order> orders_;
   std::map<Edit, Purpose> purposes_;
   std::set<Rule> rules_;
-  std::set<Edit> tried_;  ///< The edits of the latest trial.
-  std::set<Slot> triedBarriers_;
+  Tried tried_;
   std::size_t guess_ = 0;
 };
 

@@ -43,6 +43,11 @@ class Wording {
       case EditKind::Barrier:
         return fmt::format("put a barrier {} and {}", roomIn(edit.at), roomIn(*edit.to));
       case EditKind::Dependency:
+        if (edit.needsNop) {
+          return fmt::format(
+              R"(set hasdep="1" at {}, and insert a nop step with depid="{}" deps="{}" before {}, renumbering s and deps)",
+              place(edit.at), blockOf(edit.at), edit.at.op, place(*edit.to));
+        }
         return fmt::format(R"(set hasdep="1" at {}, and depid="{}" deps="{}" at {})", place(edit.at),
                            blockOf(edit.at), edit.at.op, place(*edit.to));
       case EditKind::DoubleScratch: return R"(set "use_double_scratch_buffer": true)";
@@ -92,14 +97,14 @@ class Wording {
     return {};
   }
 
-  [[nodiscard]] std::string reason(const Edit& edit, const Found& found, bool addsAny) const {
+  [[nodiscard]] std::string reason(const Edit& edit, const Found& found) const {
     const auto purpose = found.purposes.find(edit);
     if (purpose == found.purposes.end()) {
       if (edit.kind == EditKind::Relax) return "it need only show that the peer has got this far";
       if (edit.kind == EditKind::Demote)
         return isPut(edit.at) ? "nothing relies on the flush" : "no order between the blocks relies on it";
-      return addsAny ? "with the other edits, no order relies on it"
-                     : "no order that the proof needs relies on it";
+      return found.purposes.empty() ? "no order that the proof needs relies on it"
+                                    : "with the other edits, no order relies on it";
     }
     const auto& [first, second, isLeftover] = purpose->second;
     if (isLeftover)
@@ -136,6 +141,7 @@ class Wording {
   }
 
   [[nodiscard]] std::string roomIn(const Slot& slot) const {
+    if (program_.source->isMinified() && !slots_.opsOf(slot.block).empty()) return room(slot);
     return fmt::format("{} (rank {}, block {})", room(slot), indexOf(program_.blocks[slot.block].rank),
                        blockOf(slot));
   }
@@ -210,11 +216,13 @@ std::vector<Change> describeChanges(const plans::Program& program, const Found& 
   }
   for (const Edits& edits : groups) {
     const Edit& edit = edits.front();
-    Change& change = changes.emplace_back(Change{kKindNames[indexOf(edit.kind)], wording.action(edit),
-                                                 wording.reason(edit, found, !found.purposes.empty()),
-                                                 wording.inDsl(edit), edits.size()});
+    Change& change =
+        changes.emplace_back(Change{kKindNames[indexOf(edit.kind)], wording.action(edit),
+                                    wording.reason(edit, found), wording.inDsl(edit), edits.size()});
     if (edit.kind == EditKind::Barrier) describeWholeBarrier(program, edits, change);
-    if (std::ranges::any_of(edits, [&](const Edit& each) { return found.draft->withNewChannel.contains(each); })) change.action += ", on a new channel";
+    if (std::ranges::any_of(edits,
+                            [&](const Edit& each) { return found.draft->withNewChannel.contains(each); }))
+      change.action += ", on a new channel";
     if (edit.kind == EditKind::DoubleScratch) continue;
     std::set<Slot> slots;
     for (const Edit& each : edits) slots.insert({each.at, each.to.value_or(each.at)});

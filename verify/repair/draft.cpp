@@ -80,16 +80,18 @@ std::string Drafter::reviseXml(const std::set<Edit>& edits) const {
   return revise(*plan_.source, xml, revision);
 }
 
-// Only nops come and go.
+// Only nops come and go. Each stands for the step after it.
 void Drafter::matchSteps(Draft& draft) const {
   const auto isReal = [](const plans::Site& site) { return std::string_view(site.name) != "nop"; };
   auto old = program_.ops.begin();
   std::vector<std::pair<Slot, Slot>> pairs;
   for (const plans::Site& site : draft.program.ops) {
-    if (!isReal(site)) continue;
     old = std::find_if(old, program_.ops.end(), isReal);
-    pairs.emplace_back(slots_.of(site), slots_.of(*old++));
-    if (pairs.back().first != pairs.back().second) draft.origins[pairs.back().first.block];
+    if (old == program_.ops.end()) break;
+    const Slot slot = slots_.of(site);
+    if (slot.block != slots_.of(*old).block) continue;
+    pairs.emplace_back(slot, slots_.of(*old));
+    if (isReal(site) && slot != slots_.of(*old++)) draft.origins[slot.block];
   }
   for (const auto& pair : pairs) {
     if (draft.origins.contains(pair.first.block)) draft.origins[pair.first.block].insert(pair);

@@ -31,7 +31,8 @@ Edit Shapes::of(const Edit& edit) const {
   return {.kind = edit.kind,
           .at = of(edit.at),
           .to = edit.to ? std::optional(of(*edit.to)) : std::nullopt,
-          .about = edit.about ? std::optional(Slot{}) : std::nullopt,
+          .about = !edit.about ? std::nullopt
+                               : std::optional(edit.kind == EditKind::Wait ? of(*edit.about) : Slot{}),
           .lead = edit.lead};
 }
 

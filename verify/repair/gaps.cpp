@@ -30,10 +30,26 @@ bool runsInBlock(const Node& node) {
 
 }  // namespace
 
-GapGraph::GapGraph(const Trace& trace, const Slots& slots)
+Table<NodeId, std::uint32_t> depthsOf(const Trace& trace) {
+  Table<NodeId, std::uint32_t> depths;
+  Table<plans::BlockId, std::uint32_t> ofBlock(trace.program.blocks.size());
+  while (depths.size() < trace.graph.size()) {
+    const auto id = idAt<NodeId>(depths.size());
+    const Node& node = trace.graph[id];
+    std::uint32_t depth = node.role == Role::Boundary ? 0 : ofBlock[node.step.block];
+    for (const Edge& edge : trace.graph.edgesInto(id)) depth = std::max(depth, depths[edge.from]);
+    depth += node.role == Role::Data || node.role == Role::Proxy ? 1 : 0;
+    if (node.role != Role::Boundary && node.role != Role::Proxy) ofBlock[node.step.block] = depth;
+    depths.push_back(depth);
+  }
+  return depths;
+}
+
+GapGraph::GapGraph(const Trace& trace, const Slots& slots, const Table<NodeId, std::uint32_t>& depths)
     : trace_(trace),
       graph_(trace.graph),
       slots_(slots),
+      depths_(depths),
       nodes_(static_cast<std::uint32_t>(graph_.size())),
       launches_(trace.program.blocks.size()),
       after_(nodes_, GapId::None) {
@@ -183,9 +199,20 @@ GapGraph::Adjacency GapGraph::index(std::uint32_t Arc::*end) const {
   return lists;
 }
 
-int GapGraph::launchOf(std::uint32_t vertex) const {
-  return vertex < nodes_ ? trace_.launchOf(idAt<NodeId>(vertex))
-                         : gaps_[idAt<GapId>((vertex - nodes_) / 2)].moment.launch;
+// Keeps a search near its two ends, so that its cost does not grow with the plan. A block's gaps cost little.
+bool GapGraph::liesBetween(std::uint32_t vertex, NodeId cause, NodeId target) const {
+  const int launch = vertex < nodes_ ? trace_.launchOf(idAt<NodeId>(vertex))
+                                     : gaps_[idAt<GapId>((vertex - nodes_) / 2)].moment.launch;
+  if (launch < trace_.launchOf(cause) || launch > trace_.launchOf(target)) return false;
+  const auto node = idAt<NodeId>(vertex);
+  if (vertex >= nodes_ || graph_[node].role == Role::Boundary) return true;
+  const auto sharesRank = [&](NodeId end) {
+    return graph_[end].role != Role::Boundary && trace_.rankOf(end) == trace_.rankOf(node);
+  };
+  constexpr std::uint32_t kSlack = 2;
+  const auto [lowest, highest] = std::minmax(depths_[cause], depths_[target]);
+  return (depths_[node] + kSlack >= lowest && depths_[node] <= highest + kSlack) || sharesRank(cause) ||
+         sharesRank(target);
 }
 
 std::optional<std::pair<GapGraph::State, int>> GapGraph::cross(const Arc& arc, Effect effect) const {
@@ -226,7 +253,7 @@ std::optional<std::vector<Edits>> GapGraph::connect(std::span<const Cause> cause
       const State state = byCost[cost][i];
       if (forward_.cost[state] != cost) continue;
       for (const std::uint32_t index : out_.of(state / kStates)) {
-        if (launchOf(arcs_[index].to) > trace_.launchOf(target)) continue;
+        if (!liesBetween(arcs_[index].to, causes.front().node, target)) continue;
         if (const auto next = cross(arcs_[index], effectIn(state))) offer(next->first, cost + next->second);
       }
     }
@@ -282,7 +309,7 @@ Edit GapGraph::editOf(const Arc& arc) const {
   return edit;
 }
 
-std::vector<Reach> GapGraph::leadingTo(NodeId target, int launch) {
+std::vector<Reach> GapGraph::leadingTo(NodeId target, NodeId cause) {
   backward_.restart(kStates * out_.begin.size());
   const auto keep = [&](State state) {
     if (std::exchange(backward_.cost[state], 0) == kUnreached) backward_.visited.push_back(state);
@@ -292,7 +319,7 @@ std::vector<Reach> GapGraph::leadingTo(NodeId target, int launch) {
     const State state = backward_.visited[i];
     for (const std::uint32_t index : in_.of(state / kStates)) {
       const Arc& arc = arcs_[index];
-      if (launchOf(arc.from) < launch) continue;
+      if (!liesBetween(arc.from, cause, target)) continue;
       for (const Effect effect : kEffects) {
         if (cross(arc, effect) == std::pair(state, 0)) keep(stateOf(arc.from, effect));
       }

@@ -26,10 +26,13 @@ struct Reach {
   GapId joined = GapId::None;  ///< The nearest as the plan stands.
 };
 
+/// How many data ops lie before each node, at most. Most racy plans work when their blocks keep pace.
+[[nodiscard]] Table<NodeId, std::uint32_t> depthsOf(const Trace& trace);
+
 /// Only proposes: it ignores which thread does what, and the prover judges each proposal.
 class GapGraph {
  public:
-  GapGraph(const Trace& trace, const Slots& slots);
+  GapGraph(const Trace& trace, const Slots& slots, const Table<NodeId, std::uint32_t>& depths);
 
   [[nodiscard]] const Gap& operator[](GapId id) const { return gaps_[id]; }
   [[nodiscard]] GapId first(plans::BlockId block, int launch) const { return launches_[block][launch]; }
@@ -46,8 +49,8 @@ class GapGraph {
   [[nodiscard]] std::vector<Reach> reached() const { return frontier(forward_, true); }
   [[nodiscard]] bool reached(NodeId node) const;
 
-  /// The blocks that precede the target, from a launch on, nearest first.
-  [[nodiscard]] std::vector<Reach> leadingTo(NodeId target, int launch);
+  /// The blocks that precede the target, from the cause's launch on, nearest first.
+  [[nodiscard]] std::vector<Reach> leadingTo(NodeId target, NodeId cause);
 
  private:
   enum class Needs : std::uint8_t { Nothing, Settling, Strength, Nop };
@@ -75,7 +78,7 @@ class GapGraph {
   // Some thread has the order at a gap's first vertex, and all threads have it at the second.
   [[nodiscard]] std::uint32_t pendingAt(GapId gap) const { return nodes_ + 2 * indexOf(gap); }
   [[nodiscard]] std::uint32_t joinedAt(GapId gap) const { return pendingAt(gap) + 1; }
-  [[nodiscard]] int launchOf(std::uint32_t vertex) const;
+  [[nodiscard]] bool liesBetween(std::uint32_t vertex, NodeId cause, NodeId target) const;
 
   void addTraceArcs();
   void addBlock(std::span<const NodeId> nodes);
@@ -94,6 +97,7 @@ class GapGraph {
   const Trace& trace_;
   const Graph& graph_;
   const Slots& slots_;
+  const Table<NodeId, std::uint32_t>& depths_;
   std::uint32_t nodes_;
   Table<GapId, Gap> gaps_;
   Table<plans::BlockId, std::vector<GapId>> launches_;  ///< The first gap of each, and the end.

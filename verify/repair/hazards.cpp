@@ -16,6 +16,28 @@ namespace planverify::verify {
 using plans::BlockId;
 using plans::CounterId;
 
+namespace {
+
+// The fewest ops that mend the hazard by itself, in the likelier order.
+Edits cheapestEdits(const Hazard& hazard) {
+  Edits best;
+  std::tuple<bool, std::size_t, int> lowest;
+  for (const Way& way : hazard.ways) {
+    Edits edits;
+    std::size_t ops = 0;
+    for (const Edits& alternatives : way.needs) {
+      edits.push_back(alternatives.back());
+      ops += newOpsOf(edits.back()).size();
+    }
+    const std::tuple cost(hazard.order != Hazard::Order::Fixed && way.reversed != hazard.likelyReversed[0],
+                          ops, way.detour);
+    if (best.empty() || cost < lowest) std::tie(best, lowest) = std::tie(edits, cost);
+  }
+  return best;
+}
+
+}  // namespace
+
 class HazardFinder::State {
  public:
   State(Trace& trace, bool resultIsRight)
@@ -29,7 +51,8 @@ class HazardFinder::State {
     std::vector<Hazard> hazards;
     std::vector<std::pair<std::size_t, Wish>> wishes;
     std::vector<std::pair<Hazard, const Conflict*>> staged;
-    for (const Conflict* conflict : distinct(unordered)) staged.emplace_back(hazardOf(*conflict), conflict);
+    for (const Conflict* conflict : nearest(distinct(unordered)))
+      staged.emplace_back(hazardOf(*conflict), conflict);
     std::ranges::stable_sort(staged, {}, [](const auto& each) { return each.first.stage; });
     for (const auto& [next, conflict] : staged) {
       // A new link for an early hazard often orders the later ones too, by ways that cannot be foreseen.
@@ -57,6 +80,15 @@ class HazardFinder::State {
     return hazards;
   }
 
+  Edits helpFor(std::size_t conflict) {
+    // Where a wait is missing, the race is its effect.
+    for (const Hazard& leftover : program_.lockstep ? std::vector<Hazard>{} : findLeftovers({&conflict, 1})) {
+      if (!leftover.ways.empty() && leftover.ways.front().needs.front().front().kind == EditKind::Wait)
+        return cheapestEdits(leftover);
+    }
+    return cheapestEdits(find({&conflict, 1}).front());
+  }
+
   std::vector<Hazard> findAll(std::span<const std::size_t> unordered) {
     std::vector<Hazard> hazards;
     if (!program_.lockstep) hazards = findLeftovers(unordered);
@@ -79,28 +111,56 @@ class HazardFinder::State {
   }
 
  private:
+  const Table<NodeId, std::uint32_t>& depths() {
+    if (depth_.empty()) depth_ = depthsOf(trace_);
+    return depth_;
+  }
+
   // Not before it is needed, since most trials have no hazard.
   void prepare() {
     if (gaps_) return;
-    gaps_.emplace(trace_, slots_);
+    gaps_.emplace(trace_, slots_, depths());
     linker_.emplace(trace_, slots_, *gaps_);
   }
 
   // Later launches repeat the first.
   [[nodiscard]] std::vector<const Conflict*> distinct(std::span<const std::size_t> unordered) const {
     std::vector<const Conflict*> conflicts;
-    std::set<std::tuple<std::uint32_t, std::uint32_t, Rank>> known;
+    std::map<std::tuple<std::uint32_t, std::uint32_t, Rank, int>, std::size_t> known;
     for (const std::size_t index : unordered) {
       const Conflict& conflict = trace_.conflicts[index];
-      const auto [a, b] = std::minmax(
-          {graph_[conflict.earlier.node].step.primitive, graph_[conflict.later.node].step.primitive});
-      const bool byCaller = conflict.earlier.byCaller() || conflict.later.byCaller();
-      if (!conflict.samePacket && known
-                                      .emplace(a, conflict.later.byCaller() ? b - 1 : b,
-                                               byCaller ? ownerOf(conflict.region.space) : Rank{})
-                                      .second)
-        conflicts.push_back(&conflict);
+      if (conflict.samePacket) continue;
+      const Step& earlier = graph_[conflict.earlier.node].step;
+      const Step& later = graph_[conflict.later.node].step;
+      const Rank owner = ownerOf(conflict.region.space);
+      // Against a caller, only a block's first or last access of a kind matters.
+      const bool exits = conflict.later.byCaller() && trace_.isSpread(conflict.earlier.node);
+      const bool enters = conflict.earlier.byCaller() && trace_.isSpread(conflict.later.node);
+      const auto [first, second] = std::minmax(earlier.primitive, later.primitive);
+      const auto [place, isNew] = known.try_emplace(
+          exits    ? std::tuple(indexOf(earlier.block), std::uint32_t{conflict.earlier.writes}, owner, 1)
+          : enters ? std::tuple(indexOf(later.block), 0U, owner, 2)
+                   : std::tuple(first, second, second == kNoPrimitive ? owner : Rank{},
+                                conflict.later.byCaller() ? 3 : 0),
+          conflicts.size());
+      if (isNew) conflicts.push_back(&conflict);
+      const Conflict*& kept = conflicts[place->second];
+      if (exits && kept->later.node == conflict.later.node && kept->earlier.node < conflict.earlier.node)
+        kept = &conflict;
     }
+    return conflicts;
+  }
+
+  // A search costs more the further apart its ends are, and mending the near pairs mostly orders the far
+  // ones.
+  std::vector<const Conflict*> nearest(std::vector<const Conflict*> conflicts) {
+    constexpr std::size_t kFew = 256;
+    if (program_.lockstep || conflicts.size() <= kFew) return conflicts;
+    const auto span = [&](const Conflict* each) {
+      return std::abs(std::int64_t{depths()[each->later.node]} - depths()[each->earlier.node]);
+    };
+    const std::int64_t furthest = 2 * span(std::ranges::min(conflicts, {}, span)) + 2;
+    std::erase_if(conflicts, [&](const Conflict* each) { return span(each) > furthest; });
     return conflicts;
   }
 
@@ -118,21 +178,6 @@ class HazardFinder::State {
   [[nodiscard]] bool reusesScratch(const Conflict& conflict) const {
     return !conflict.earlier.byCaller() && !conflict.later.byCaller() && !inOneLaunch(conflict) &&
            trace_.operandOf(conflict.later).buffer == plans::Buffer::Scratch;
-  }
-
-  // How many data ops lie before each node. Most racy plans work when their blocks keep pace with each other.
-  std::uint32_t depthOf(NodeId target) {
-    depthOfBlock_.resize(program_.blocks.size());
-    while (depth_.size() <= indexOf(target)) {
-      const auto id = idAt<NodeId>(depth_.size());
-      const Node& node = graph_[id];
-      std::uint32_t depth = node.role == Role::Boundary ? 0 : depthOfBlock_[node.step.block];
-      for (const Edge& edge : graph_.edgesInto(id)) depth = std::max(depth, depth_[edge.from]);
-      depth += node.role == Role::Data || node.role == Role::Proxy ? 1 : 0;
-      if (node.role != Role::Boundary && node.role != Role::Proxy) depthOfBlock_[node.step.block] = depth;
-      depth_.push_back(depth);
-    }
-    return depth_[target];
   }
 
   // How many messages lie on the longest path from a node.
@@ -170,8 +215,8 @@ class HazardFinder::State {
     if (!inOneLaunch(conflict)) return hazard;
     const bool isKnown = resultIsRight_ && !program_.lockstep;
     hazard.order = isKnown ? Hazard::Order::Known : Hazard::Order::Open;
-    const std::uint32_t first = depthOf(conflict.earlier.node);
-    const std::uint32_t second = depthOf(conflict.later.node);
+    const std::uint32_t first = depths()[conflict.earlier.node];
+    const std::uint32_t second = depths()[conflict.later.node];
     hazard.stage = std::max(first, second);
     if (isKnown) return hazard;
     const bool byPace =
@@ -245,7 +290,6 @@ class HazardFinder::State {
   }
 
   void addDependencies(Access from, Access to, bool reversed, Hazard& hazard) {
-    if (reversed && hazard.order == Hazard::Order::Known) return;
     const Slot awaited = stepOf(from, true);
     Slot waiting = stepOf(to, false);
     const auto& waits = waitsOf(waiting.block);
@@ -273,7 +317,7 @@ class HazardFinder::State {
   std::map<CounterId, std::vector<Reach>> deadlinesOf(const std::map<CounterId, std::int64_t>& surpluses,
                                                       std::span<const std::size_t> unordered) {
     std::map<CounterId, std::vector<Reach>> deadlines;
-    for (const Conflict* conflict : distinct(unordered)) {
+    for (const Conflict* conflict : nearest(distinct(unordered))) {
       for (const Conflict& turned :
            {*conflict, Conflict{conflict->later, conflict->earlier, conflict->region}}) {
         const NodeId target = turned.later.node;
@@ -283,9 +327,10 @@ class HazardFinder::State {
         std::optional<std::vector<Reach>> reaches;
         for (const auto& [counter, surplus] : surpluses) {
           if (program_.counters[counter].waiter != rank ||
-              !gaps_->reached(trace_.counters[counter].posts.back().node))
+              std::ranges::none_of(trace_.counters[counter].posts,
+                                   [&](const CounterUse& post) { return gaps_->reached(post.node); }))
             continue;
-          if (!reaches) reaches = gaps_->leadingTo(target, 0);
+          if (!reaches) reaches = gaps_->leadingTo(target, turned.earlier.node);
           std::ranges::copy_if(*reaches, std::back_inserter(deadlines[counter]),
                                [&](const Reach& reach) { return program_.blocks[reach.block].rank == rank; });
         }
@@ -325,10 +370,6 @@ class HazardFinder::State {
     const BlockId likeliest =
         users.empty() ? slots_.blockOf(rank, std::min(number, program_.ranks[rank].blockCount - 1))
                       : *users.begin();
-    std::erase_if(deadlines,
-                  [&](const Reach& reach) { return !users.empty() && !users.contains(reach.block); });
-    
-
     const bool repeats = std::ranges::any_of(
         log.posts, [&](const CounterUse& use) { return trace_.siteOf(use.node).bodyOp >= 0; });
     std::map<std::tuple<std::ptrdiff_t, bool, GapId>, Way, std::greater<>> ranked;
@@ -338,7 +379,8 @@ class HazardFinder::State {
       if ((wait.at.bodyOp >= 0 && !repeats) || !known.insert(wait.at).second) return;
       const auto served = std::ranges::count_if(
           deadlines, [&](const Reach& each) { return each.block == reach.block && gap <= each.loose; });
-      ranked.try_emplace({served, reach.block == likeliest, gap}, linker_->waitingAt(wait, reach, gap));
+      ranked.try_emplace({served, reach.block == likeliest || users.contains(reach.block), gap},
+                         linker_->waitingAt(wait, reach, gap));
     };
     for (const Reach& reach : deadlines) {
       for (const GapId gap : linker_->gapsToTry(reach, false, 0)) offer(reach, gap);
@@ -346,13 +388,12 @@ class HazardFinder::State {
     const GapId end = gaps_->last(likeliest, 0);
     offer({likeliest, end, end}, end);
     // The wait may have guarded something that one launch does not show.
-    for (GapId gap = gaps_->first(likeliest, 0); gap < end;
-         gap = idAt<GapId>(indexOf(gap) + 1)) {
+    for (GapId gap = gaps_->first(likeliest, 0); gap < end; gap = idAt<GapId>(indexOf(gap) + 1)) {
       const plans::Site* next = slots_.opAt((*gaps_)[gap].slot);
       const std::string_view name = next == nullptr || (*gaps_)[gap].withinOp ? "" : next->name;
       if (name == "nop" || name == "barrier") offer({likeliest, gap, gap}, gap);
     }
-    constexpr std::size_t kMostTried = 24;
+    constexpr std::size_t kMostTried = 96;
     for (auto& [merit, way] : ranked) {
       way.detour = static_cast<int>(hazard.ways.size());
       if (hazard.ways.size() < kMostTried) hazard.ways.push_back(std::move(way));
@@ -368,7 +409,6 @@ class HazardFinder::State {
   std::optional<Linker> linker_;
   Table<NodeId, std::uint32_t> depth_;
   Table<NodeId, std::uint32_t> height_;
-  Table<BlockId, std::uint32_t> depthOfBlock_;
   std::map<BlockId, std::map<std::int32_t, std::set<std::uint32_t>>> waits_;
 };
 
@@ -376,28 +416,9 @@ HazardFinder::HazardFinder(Trace& trace, bool resultIsRight)
     : state_(std::make_unique<State>(trace, resultIsRight)) {}
 HazardFinder::~HazardFinder() = default;
 
-std::vector<Hazard> HazardFinder::find(std::span<const std::size_t> unordered) {
-  return state_->find(unordered);
-}
+Edits HazardFinder::helpFor(std::size_t conflict) { return state_->helpFor(conflict); }
 std::vector<Hazard> HazardFinder::findAll(std::span<const std::size_t> unordered) {
   return state_->findAll(unordered);
-}
-
-Edits cheapestEdits(const Hazard& hazard) {
-  Edits best;
-  std::tuple<bool, std::size_t, int> lowest;
-  for (const Way& way : hazard.ways) {
-    Edits edits;
-    std::size_t ops = 0;
-    for (const Edits& alternatives : way.needs) {
-      edits.push_back(alternatives.back());
-      ops += newOpsOf(edits.back()).size();
-    }
-    const std::tuple cost(hazard.order == Hazard::Order::Open && way.reversed != hazard.likelyReversed[0],
-                          ops, way.detour);
-    if (best.empty() || cost < lowest) std::tie(best, lowest) = std::tie(edits, cost);
-  }
-  return best;
 }
 
 }  // namespace planverify::verify

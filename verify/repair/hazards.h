@@ -43,18 +43,16 @@ class HazardFinder {
   HazardFinder(Trace& trace, bool resultIsRight);
   ~HazardFinder();
 
-  /// `unordered` indexes the trace's conflicts. Ways are shared between hazards where one can serve several.
-  [[nodiscard]] std::vector<Hazard> find(std::span<const std::size_t> unordered);
+  /// The fewest ops that mend one of the trace's conflicts by itself. Empty if there are none.
+  [[nodiscard]] Edits helpFor(std::size_t conflict);
 
-  /// With leftover signals, other hazards may be mere effects of them; so then these alone are returned.
+  /// The hazards to mend first; others may be mere effects of them. `unordered` indexes the trace's
+  /// conflicts. Ways are shared between hazards where one can serve several.
   [[nodiscard]] std::vector<Hazard> findAll(std::span<const std::size_t> unordered);
 
  private:
   class State;
   std::unique_ptr<State> state_;
 };
-
-/// The fewest ops that mend the hazard by itself, in the likelier order. Empty if there are none.
-[[nodiscard]] Edits cheapestEdits(const Hazard& hazard);
 
 }  // namespace planverify::verify

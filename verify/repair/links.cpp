@@ -53,8 +53,7 @@ Wish Linker::wish(NodeId from, NodeId to, Rank owner, bool reversed) {
   };
   Wish wish{from, to, rankOfNode(from), rankOfNode(to), reversed};
   wish.sources = worthTrying(gaps_.reached(), from, wish.fromRank, to, wish.toRank);
-  wish.targets =
-      worthTrying(gaps_.leadingTo(to, trace_.launchOf(from)), to, wish.toRank, from, wish.fromRank);
+  wish.targets = worthTrying(gaps_.leadingTo(to, from), to, wish.toRank, from, wish.fromRank);
   for (const auto* reaches : {&wish.sources, &wish.targets}) {
     for (const Reach& reach : *reaches) wanted_.insert(gaps_[reach.loose].slot);
   }

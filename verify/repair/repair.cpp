@@ -97,30 +97,37 @@ class Repairer {
               .narrowTo = largest};
 
     Repair repair;
-    if (options_.trims) repair.triedEachOp = trimProved(found);
     repair.changes = describeChanges(program_, found, largest);
+    if (options_.trims) trimAfresh(found, repair);
     repair.plan = std::move(found.draft->plan);
     repair.proof = std::move(found.proof);
     return repair;
   }
 
  private:
-  // Trials at a few sizes can pass where the proof then fails. Each failure adds its size to them.
-  bool trimProved(Found& found) {
-    for (bool provesEach = false;;) {
-      std::set<Edit> edits = found.edits;
-      const bool thorough = trim(trials_, edits, provesEach);
-      if (edits == found.edits) return thorough;
-      Trial trial = trials_.run(edits, Trials::Detail::Verdict);
-      const Proof proof = trials_.prove(trial.draft);
-      if (proof.verdict == Verdict::Proved) {
-        found.edits = std::move(edits);
-        found.proof = proof;
-        found.draft = std::move(trial.draft);
-        return thorough;
-      }
-      provesEach = !trials_.learnSizes(proof);
+  // The repaired plan is an input of its own, so that its new ops are tried too.
+  void trimAfresh(Found& found, Repair& repair) const {
+    const Draft repaired = std::move(*found.draft);
+    const Drafter drafter(repaired.plan, repaired.program);
+    Trials trials(drafter, options_.proof, deadline_);
+    trials.addSize(typicalSize(repaired.program, found.proof));
+    found = {};
+    // Trials at a few sizes can pass where the proof then fails. Each failure adds its size to them.
+    for (bool provesEach = false; found.proof.verdict != Verdict::Proved;
+         provesEach = !trials.learnSizes(found.proof)) {
+      found.edits.clear();
+      repair.triedEachOp = trim(trials, found.edits, provesEach);
+      found.draft = drafter.draft(found.edits);
+      found.proof = trials.prove(*found.draft);
     }
+
+    plans::Program inInput = repaired.program;
+    inInput.source = program_.source;
+    for (plans::Site& site : inInput.ops) {
+      const Slot slot = drafter.slots().of(site);
+      site.offset = drafter_.slots().near(repaired.original(slot).value_or(Slot{slot.block, 0})).offset;
+    }
+    std::ranges::move(describeChanges(inInput, found, {}), std::back_inserter(repair.changes));
   }
 
   const plans::Program& program_;

@@ -14,8 +14,8 @@ using Move = Edits;
 using Moves = std::vector<Move>;
 
 // In primitives tried: a second or two, and a tenth of that.
-constexpr std::size_t kWorkOnSingleOps = 1'000'000;
-constexpr std::size_t kWorkOnSingleEdits = 100'000;
+constexpr std::size_t kMuchWork = 1'000'000;
+constexpr std::size_t kLittleWork = 100'000;
 
 bool isNamed(const Site& site, std::string_view name) { return site.name == name; }
 
@@ -25,13 +25,14 @@ class Thinner {
       : trials_(trials), edits_(edits), provesEach_(provesEach), shapes_(trials.drafter().program()) {}
 
   /// Makes as many of the moves as it can, trying symmetric ones together. Returns the rest, by symmetry.
-  std::vector<Moves> tryTogether(const Moves& moves) {
+  std::vector<Moves> tryTogether(const Moves& moves, std::size_t budget = SIZE_MAX) {
     std::map<Edit, Moves> alike;
     for (const Move& move : moves) alike[groupOf(move.front())].push_back(move);
     std::vector<Moves> groups;
     groups.reserve(alike.size());
     for (auto& [shape, group] : alike) groups.push_back(std::move(group));
-    for (Moves& group : groups) {
+    for (const std::size_t before = trials_.work(); Moves & group : groups) {
+      if (trials_.work() - before > budget) break;
       if (make(group)) {
         group.clear();
         continue;
@@ -219,12 +220,12 @@ void dropNeedless(Trials& trials, std::set<Edit>& edits) {
     for (const Edit& edit : edits) {
       if ((edit.kind == EditKind::Nop) == nops) moves.push_back({edit});
     }
-    thinner.tryAlone(thinner.tryTogether(moves), kWorkOnSingleEdits);
+    thinner.tryAlone(thinner.tryTogether(moves, kMuchWork), kLittleWork);
   }
 
   // A nop that served nothing even before is the author's to keep.
   const std::set<Edit> added = edits;
-  thinner.tryTogether(nopsNear(trials.drafter().slots(), edits));
+  thinner.tryTogether(nopsNear(trials.drafter().slots(), edits), kMuchWork);
   if (edits == added) return;
   const Shapes shapes(trials.drafter().program());
   std::map<Edit, std::set<Edit>> removals;
@@ -244,8 +245,7 @@ bool trim(Trials& trials, std::set<Edit>& edits, bool provesEach) {
   Thinner thinner(trials, edits, provesEach);
   bool thorough = true;
   const auto thin = [&](Moves moves) {
-    thorough &=
-        thinner.tryAlone(thinner.tryTogether(stillPossible(std::move(moves), edits)), kWorkOnSingleOps);
+    thorough &= thinner.tryAlone(thinner.tryTogether(stillPossible(std::move(moves), edits)), kMuchWork);
   };
   if (program.lockstep) {
     thin(inventory.dependencies());
