@@ -19,6 +19,7 @@ namespace planverify::sim {
 enum class PathId : std::uint32_t {};
 
 /// Rates and weights are per byte of payload.
+// NOLINTNEXTLINE(bugprone-exception-escape): a small_vector's move allocates nothing.
 struct Path {
   boost::container::small_vector<Use, 4> uses;
   Rate limit;            ///< Of the block or engine that moves the bytes.

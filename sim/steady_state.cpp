@@ -49,11 +49,11 @@ std::optional<Duration> SteadyState::extrapolate(Bytes size, const Census& censu
       const double ticks = longer->ticks + slope * (work - longer->work);
       // As if the probe ran again and again, with nothing overlapping.
       const double most = launch + (longer->ticks - launch) * work / longer->work;
-      const bool isBracketed = least <= ticks && ticks <= least * kBracket && most <= ticks * kBracket;
+      const bool isBracketed = ticks <= least * kBracket && most <= std::max(ticks, least) * kBracket;
       // While filling takes most of a probe, late stages have not yet competed with early ones.
       const bool isFull = probed >= kFirstTrusted && slope * longer->work >= (longer->ticks - launch) / 2;
       const bool isSteady = isFull && std::abs(ticks - previous) <= agreementAfter(probed) * ticks;
-      if (isBracketed || isSteady || probed >= kLastProbe) return fromTicks(ticks);
+      if (isBracketed || isSteady || probed >= kLastProbe) return fromTicks(std::max(ticks, least));
       previous = ticks;
     }
     shorter = longer;
