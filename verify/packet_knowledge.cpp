@@ -30,6 +30,13 @@ NodeId shownBy(const Trace& trace, const Sighting& sighting) {
   return rivals->second ? launchStartOf(trace, sighting.writer) : NodeId::None;
 }
 
+// One packet of a proxy's transfer shows that the transfer has begun, and not that it has read the others.
+void linkShown(Graph& graph, NodeId shown) {
+  if (shown == NodeId::None || graph[shown].role != Role::Proxy) return graph.link(shown, Strength::Progress);
+  for (std::size_t i = 0; i < graph.edgesInto(shown).size(); ++i)
+    graph.link(graph.edgesInto(shown)[i].from, Strength::Progress);
+}
+
 // A node that precedes both, as far as their blocks and ranks tell.
 NodeId commonOrigin(const Trace& trace, NodeId a, NodeId b) {
   if (a == b || a == NodeId::None || b == NodeId::None) return a == b ? a : NodeId::None;
@@ -53,14 +60,13 @@ void PacketKnowledge::linkSightings(Trace& trace, const Step& step,
       const NodeId shown = shownBy(trace, sighting);
       if (trace.setting.keepsBlockingEdges) trace.graph.link(sighting.writer, Strength::Blocks);
       if (step.thread != plans::Thread::All || sightings.size() == 1) {
-        trace.graph.link(shown, Strength::Progress);
+        linkShown(trace.graph, shown);
       } else {
         seenBySome_.push_back(shown);
         common = commonOrigin(trace, common, shown);
       }
     }
-    if (step.thread == plans::Thread::All && sightings.size() > 1)
-      trace.graph.link(common, Strength::Progress);
+    if (step.thread == plans::Thread::All && sightings.size() > 1) linkShown(trace.graph, common);
   }
 }
 
@@ -75,7 +81,7 @@ void PacketKnowledge::linkPolls(Trace& trace, const Step& step) const {
 
 void PacketKnowledge::linkJoin(Graph& graph) {
   for (const Poll& poll : polls_) graph.link(poll.node, Strength::Progress);
-  for (const NodeId writer : seenBySome_) graph.link(writer, Strength::Progress);
+  for (const NodeId writer : seenBySome_) linkShown(graph, writer);
   polls_.clear();
   seenBySome_.clear();
 }

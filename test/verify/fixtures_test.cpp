@@ -60,6 +60,7 @@ const Pair kPairs[] = {
   {"PortSignalOnOtherChannel", "sendrecv: sync; put i0 -> >o0 port; signal port #[0~1]; wait port #[0~1]; sync", "launch", "can end while", Both},
   {"MissingFlush", "sendrecv: sync; pws i0 -> >o0 port; [flush port~]; wait port", "launch", "into pwsf", Both},
   {"PutWithoutFlush", "sendrecv: sync; [pwsf~pws] i0 -> >o0 port; wait port", "launch", "only queued", Both},
+  {"ReplyToOnePacketOfATransfer", "sendrecv ll scratch=2: cpkt i0 -> s0; nop; ppkt s0 -> >s1 port; upkt s1 -> o0; [nop~]; signal; wait", "launch", "a launch ahead"},
   {"PortPacketsWithoutNop", "sendrecv ll double scratch=2: cpkt i0 -> s0; [nop~]; ppkt s0 -> >s1 port; upkt s1 -> o0", "race", "insert {\"name\": \"nop\"}", Both},
   // Results
   {"GetWrongPlace", "alltoall: sync; copy ir -> or; get >i[r~p] -> op; sync", "wrong-result", "wrong place", Both},

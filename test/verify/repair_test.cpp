@@ -163,9 +163,9 @@ TEST(Repair, AndTrimSatisfyTheOracle) {
   std::array<int, 2> changed{};
   for (std::uint64_t seed = 0; seed < fromEnvironment("PLANVERIFY_SEEDS", 120); ++seed) {
     const oracle::Case made = oracle::randomCase(seed);
-    const bool trims = made.builtCorrect && seed % 3 == 0;
+    const bool trims = seed % 3 != 0;
     const auto mutation = seed % 2 == 0 ? oracle::Mutation::Drop : oracle::Mutation::Weaken;
-    const std::string text = trims || !made.builtCorrect
+    const std::string text = seed % 3 == 1 || !made.builtCorrect
                                  ? made.text
                                  : oracle::mutate(made.text, mutation, seed).value_or(made.text);
     const plans::Plan plan = readText(text);

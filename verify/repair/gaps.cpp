@@ -279,8 +279,8 @@ std::vector<Edits> GapGraph::editsTo(NodeId target, int cost) {
     if (forward_.cost[stateOf(indexOf(target), effect)] == cost) keep(stateOf(indexOf(target), effect));
   }
   std::vector<std::set<Edit>> passing(cost);
-  for (std::size_t i = 0; i < backward_.visited.size(); ++i) {
-    const State state = backward_.visited[i];
+  for (std::size_t next = 0; next < backward_.visited.size();) {
+    const State state = backward_.visited[next++];
     for (const std::uint32_t index : in_.of(state / kStates)) {
       for (const Effect effect : kEffects) {
         const State from = stateOf(arcs_[index].from, effect);
@@ -315,8 +315,8 @@ std::vector<Reach> GapGraph::leadingTo(NodeId target, NodeId cause) {
     if (std::exchange(backward_.cost[state], 0) == kUnreached) backward_.visited.push_back(state);
   };
   for (const Effect effect : kEffects) keep(stateOf(indexOf(target), effect));
-  for (std::size_t i = 0; i < backward_.visited.size(); ++i) {
-    const State state = backward_.visited[i];
+  for (std::size_t next = 0; next < backward_.visited.size();) {
+    const State state = backward_.visited[next++];
     for (const std::uint32_t index : in_.of(state / kStates)) {
       const Arc& arc = arcs_[index];
       if (!liesBetween(arc.from, cause, target)) continue;

@@ -95,7 +95,7 @@ void Linker::addWays(const Wish& wish, std::vector<Way>& ways) const {
   if (trace_.graph[wish.from].role == Role::Proxy) addProxyWays(wish, ways);
 }
 
-void Linker::addLinks(const Wish& wish, const Reach& source, const Reach& target, int launch, Way way,
+void Linker::addLinks(const Wish& wish, const Reach& source, const Reach& target, int launch, const Way& way,
                       std::vector<Way>& ways) const {
   std::vector<GapId> posts = gapsToTry(source, true, launch);
   std::vector<GapId> waits = gapsToTry(target, false, launch);

@@ -45,7 +45,7 @@ class Linker {
 
   [[nodiscard]] std::vector<Reach> worthTrying(const std::vector<Reach>& all, NodeId node, Rank rank,
                                                NodeId other, Rank otherRank) const;
-  void addLinks(const Wish& wish, const Reach& source, const Reach& target, int launch, Way way,
+  void addLinks(const Wish& wish, const Reach& source, const Reach& target, int launch, const Way& way,
                 std::vector<Way>& ways) const;
   void addLink(End source, End target, Way way, std::vector<Way>& ways) const;
   void addHubLinks(const Wish& wish, int launch, std::vector<Way>& ways) const;
