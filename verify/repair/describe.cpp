@@ -1,7 +1,6 @@
 #include "verify/repair/describe.h"
 
 #include <algorithm>
-#include <array>
 
 #include "verify/repair/search.h"
 #include "verify/wording.h"
@@ -11,9 +10,24 @@ namespace {
 
 using plans::Site;
 
-constexpr std::array<std::string_view, 13> kKindNames{
-    "nop",     "strengthen", "flush",          "flush",  "wait",  "signal", "semaphore",
-    "barrier", "dependency", "double-scratch", "remove", "relax", "weaken"};
+std::string_view nameOf(EditKind kind) {
+  switch (kind) {
+    case EditKind::Nop: return "nop";
+    case EditKind::Strengthen: return "strengthen";
+    case EditKind::FlushWithPut:
+    case EditKind::Flush: return "flush";
+    case EditKind::Wait: return "wait";
+    case EditKind::Signal: return "signal";
+    case EditKind::Semaphore: return "semaphore";
+    case EditKind::Barrier: return "barrier";
+    case EditKind::Dependency: return "dependency";
+    case EditKind::DoubleScratch: return "double-scratch";
+    case EditKind::Remove: return "remove";
+    case EditKind::Relax: return "relax";
+    case EditKind::Demote: return "weaken";
+  }
+  return {};
+}
 
 class Wording {
  public:
@@ -27,7 +41,9 @@ class Wording {
       case EditKind::Nop: return fmt::format(R"(insert {{"name": "nop"}} {})", room(edit.at));
       case EditKind::Strengthen:
         return fmt::format("turn {} into {}", both(),
-                           edit.to ? "signal and wait" : nameAt(edit.at).substr(3));
+                           edit.to                                      ? "signal and wait"
+                           : slots_.holds(edit.at, Code::RelaxedSignal) ? "signal"
+                                                                        : "wait");
       case EditKind::FlushWithPut: return fmt::format("turn {} into pwsf", op(edit.at));
       case EditKind::Flush: return fmt::format("flush the channel of {} {}", op(*edit.about), room(edit.at));
       case EditKind::Wait:
@@ -88,7 +104,7 @@ class Wording {
       case EditKind::DoubleScratch: return "use_double_scratch_buffer=True";
       case EditKind::Relax: return "relaxed=True";
       case EditKind::Remove:
-        if (nameAt(edit.at) == "nop") return second ? dataSync(edit.at, "drop ") : "";
+        if (slots_.holds(edit.at, Code::Nop)) return second ? dataSync(edit.at, "drop ") : "";
         return isPut(edit.at) ? "put, and no wait" : edit.to ? "delete the two calls" : "delete the call";
       case EditKind::Demote:
         return !isPut(edit.at) ? "delete the barrier" : second ? "put_with_signal" : "delete the flush";
@@ -120,12 +136,13 @@ class Wording {
 
  private:
   [[nodiscard]] std::uint32_t blockOf(const Slot& slot) const { return program_.blocks[slot.block].number; }
-  [[nodiscard]] std::string_view nameAt(const Slot& slot) const {
-    const Site* site = slots_.opAt(slot);
-    return site == nullptr ? "" : site->name;
+  [[nodiscard]] bool isAny(const Slot& slot, std::initializer_list<Code> codes) const {
+    return std::ranges::any_of(codes, [&](Code code) { return slots_.holds(slot, code); });
   }
-  [[nodiscard]] bool isSemaphore(const Slot& slot) const { return nameAt(slot).starts_with("sem_"); }
-  [[nodiscard]] bool isPut(const Slot& slot) const { return nameAt(slot).starts_with("pws"); }
+  [[nodiscard]] bool isSemaphore(const Slot& slot) const { return slots_.holds(slot, Code::SemRelease); }
+  [[nodiscard]] bool isPut(const Slot& slot) const {
+    return isAny(slot, {Code::PutSignal, Code::PutSignalFlush});
+  }
   [[nodiscard]] std::string place(const Slot& slot) const { return placeOf(program_, slots_.near(slot)); }
   [[nodiscard]] std::string op(const Site& site) const {
     return fmt::format("the {} at {}", site.name, placeOf(program_, site));
@@ -150,13 +167,11 @@ class Wording {
     const auto neighbour = [&](int distance) {
       Slot slot = nop;
       (slot.bodyOp < 0 ? slot.op : slot.bodyOp) += distance;
-      return nameAt(slot);
+      return slot;
     };
-    const std::string_view next = neighbour(nop.isNew() ? 0 : 1);
-    const std::string_view previous = neighbour(-1);
-    if (next.ends_with("signal") || next == "sem_release")
+    if (isAny(neighbour(nop.isNew() ? 0 : 1), {Code::Signal, Code::RelaxedSignal, Code::SemRelease}))
       return fmt::format("{}data_sync=SyncType.before", verb);
-    if (previous.ends_with("wait") || previous == "sem_acquire" || previous == "flush" ||
+    if (isAny(neighbour(-1), {Code::Wait, Code::RelaxedWait, Code::SemAcquire, Code::Flush}) ||
         nop.order == static_cast<int>(Phase::Trail))
       return fmt::format("{}data_sync=SyncType.after", verb);
     return {};
@@ -217,8 +232,8 @@ std::vector<Change> describeChanges(const plans::Program& program, const Found& 
   for (const Edits& edits : groups) {
     const Edit& edit = edits.front();
     Change& change =
-        changes.emplace_back(Change{kKindNames[indexOf(edit.kind)], wording.action(edit),
-                                    wording.reason(edit, found), wording.inDsl(edit), edits.size()});
+        changes.emplace_back(Change{nameOf(edit.kind), wording.action(edit), wording.reason(edit, found),
+                                    wording.inDsl(edit), edits.size()});
     if (edit.kind == EditKind::Barrier) describeWholeBarrier(program, edits, change);
     if (std::ranges::any_of(edits,
                             [&](const Edit& each) { return found.draft->withNewChannel.contains(each); }))

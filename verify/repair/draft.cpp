@@ -82,7 +82,7 @@ std::string Drafter::reviseXml(const std::set<Edit>& edits) const {
 
 // Only nops come and go. Each stands for the step after it.
 void Drafter::matchSteps(Draft& draft) const {
-  const auto isReal = [](const plans::Site& site) { return std::string_view(site.name) != "nop"; };
+  const auto isReal = [](const plans::Site& site) { return !is(site, Code::Nop); };
   auto old = program_.ops.begin();
   std::vector<std::pair<Slot, Slot>> pairs;
   for (const plans::Site& site : draft.program.ops) {

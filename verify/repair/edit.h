@@ -5,10 +5,18 @@
 #include <optional>
 #include <vector>
 
+#include "plans/mscclpp/ops.h"
 #include "plans/place.h"
 #include "plans/program.h"
 
 namespace planverify::verify {
+
+using plans::mscclpp::Code;
+
+/// For sync ops and plain reduces, which all dialects that have them spell alike.
+[[nodiscard]] inline bool is(const plans::Site& site, Code code) {
+  return std::string_view(site.name) == typeOf(code).second.name;
+}
 
 /// New ops between two old ones stand in this order, so that signals go out before anyone waits.
 enum class Phase : std::uint8_t { Lead, Post, Flush, Wait, Trail, Count };
@@ -99,6 +107,10 @@ class Slots {
   [[nodiscard]] std::span<const plans::Site> opsOf(plans::BlockId block) const;
   /// The op that the slot is, or comes before; nullptr at the end of a list.
   [[nodiscard]] const plans::Site* opAt(const Slot& slot) const;
+  [[nodiscard]] bool holds(const Slot& slot, Code code) const {
+    const plans::Site* site = opAt(slot);
+    return site != nullptr && is(*site, code);
+  }
   /// The op that the slot is or stands next to, or else its rank.
   [[nodiscard]] const plans::Site& near(const Slot& slot) const;
 

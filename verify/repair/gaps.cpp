@@ -120,7 +120,7 @@ void GapGraph::addGapsBetween(const Step& before, const Step& next) {
   const Slot to = ends ? Slot{before.block, from.op + 1} : slots_.of(trace_.siteOf(next));
   const bool sameTrip = from.op == to.op && before.moment.iteration == next.moment.iteration;
   const auto nopAt = [&](const Slot& slot, bool absent) {
-    return !absent && std::string_view(slots_.opAt(slot)->name) == "nop" ? std::optional(slot) : std::nullopt;
+    return !absent && slots_.holds(slot, Code::Nop) ? std::optional(slot) : std::nullopt;
   };
   const std::optional<Slot> nopBefore = nopAt(from, starts);
   const std::optional<Slot> nopAfter = nopAt(to, ends);

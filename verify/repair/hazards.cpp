@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "verify/counters.h"
 #include "verify/demands.h"
-#include "verify/program_order.h"
-#include "verify/repair/links.h"
+#include "verify/repair/dependencies.h"
+#include "verify/repair/leftovers.h"
 
 namespace planverify::verify {
-
-using plans::BlockId;
-using plans::CounterId;
 
 namespace {
 
@@ -61,8 +57,8 @@ class HazardFinder::State {
       Hazard& hazard = hazards.emplace_back(next);
       if (!canBeOrdered(*conflict)) continue;
       if (program_.lockstep) {
-        addDependencies(conflict->earlier, conflict->later, false, hazard);
-        addDependencies(conflict->later, conflict->earlier, true, hazard);
+        dependencies_.addWay(conflict->earlier, conflict->later, false, hazard);
+        dependencies_.addWay(conflict->later, conflict->earlier, true, hazard);
         continue;
       }
       prepare();
@@ -82,7 +78,7 @@ class HazardFinder::State {
 
   Edits helpFor(std::size_t conflict) {
     // Where a wait is missing, the race is its effect.
-    for (const Hazard& leftover : program_.lockstep ? std::vector<Hazard>{} : findLeftovers({&conflict, 1})) {
+    for (const Hazard& leftover : findLeftovers({&conflict, 1})) {
       if (!leftover.ways.empty() && leftover.ways.front().needs.front().front().kind == EditKind::Wait)
         return cheapestEdits(leftover);
     }
@@ -90,8 +86,7 @@ class HazardFinder::State {
   }
 
   std::vector<Hazard> findAll(std::span<const std::size_t> unordered) {
-    std::vector<Hazard> hazards;
-    if (!program_.lockstep) hazards = findLeftovers(unordered);
+    std::vector<Hazard> hazards = findLeftovers(unordered);
     if (!hazards.empty()) return hazards;
     hazards = find(unordered);
     for (const Premise& premise : premisesOf(trace_)) {
@@ -180,30 +175,6 @@ class HazardFinder::State {
            trace_.operandOf(conflict.later).buffer == plans::Buffer::Scratch;
   }
 
-  // How many messages lie on the longest path from a node.
-  std::uint32_t heightOf(NodeId target) {
-    if (!height_.empty()) return height_[target];
-    height_.resize(graph_.size());
-    for (std::size_t index = graph_.size(); index-- > 0;) {
-      const auto node = idAt<NodeId>(index);
-      for (const Edge& edge : graph_.edgesInto(node)) {
-        if (edge.strength != Strength::Blocks)
-          height_[edge.from] = std::max(
-              height_[edge.from], height_[node] + (trace_.rankOf(edge.from) != trace_.rankOf(node) ? 1 : 0));
-      }
-    }
-    return height_[target];
-  }
-
-  [[nodiscard]] bool addsInPlace(Access access) const {
-    const auto& move = std::get<plans::Move>(trace_.primitiveOf(access.node).action);
-    const auto isSame = [&, &own = trace_.operandOf(access)](const plans::Operand& other) {
-      return other.encoding == own.encoding && other.buffer == own.buffer && other.offset == own.offset;
-    };
-    return std::ranges::any_of(program_.sources(move), isSame) &&
-           std::ranges::any_of(program_.targets(move), isSame);
-  }
-
   Hazard hazardOf(const Conflict& conflict) {
     const auto siteOf = [&](Access access) {
       return access.byCaller() ? program_.ranks[ownerOf(conflict.region.space)].site
@@ -223,28 +194,8 @@ class HazardFinder::State {
         conflict.readCameTooEarly || second < first || (second == first && !hazard.firstWrites);
     hazard.likelyReversed = {byPace,
                              hazard.firstWrites == hazard.secondWrites ? byPace : hazard.secondWrites};
-    if (program_.lockstep) guessBetweenSteps(conflict, hazard);
+    if (program_.lockstep) dependencies_.guessOrder(conflict, resultIsRight_, hazard);
     return hazard;
-  }
-
-  // Steps that add to one chunk may do so in any order, so the one that less depends on goes first. Then
-  // reads come after writes, and by then messages order most of the rest.
-  void guessBetweenSteps(const Conflict& conflict, Hazard& hazard) {
-    const bool firstAdds = addsInPlace(conflict.earlier);
-    const bool secondAdds = addsInPlace(conflict.later);
-    hazard.firstWrites |= firstAdds;
-    hazard.secondWrites |= secondAdds;
-    const bool byPace = hazard.likelyReversed[0];
-    if (firstAdds && secondAdds) {
-      hazard.stage = 0;
-      hazard.likelyReversed.fill(heightOf(conflict.later.node) < heightOf(conflict.earlier.node));
-      return;
-    }
-    const bool bothWrite = hazard.firstWrites && hazard.secondWrites;
-    hazard.stage = conflict.readCameTooEarly ? 1 : bothWrite ? 3 : firstAdds || secondAdds ? 1 : 2;
-    hazard.likelyReversed = {bothWrite ? byPace : hazard.secondWrites, byPace};
-    if (resultIsRight_) hazard.order = Hazard::Order::Known;
-    if (resultIsRight_) hazard.likelyReversed = {};
   }
 
   // Returns whether nops and strong signals can do it. If not, adds a wish.
@@ -264,140 +215,12 @@ class HazardFinder::State {
     return false;
   }
 
-  // The blocks that each step of a block waits for, itself or in the nops before it.
-  const std::map<std::int32_t, std::set<std::uint32_t>>& waitsOf(BlockId block) {
-    const auto [known, isNew] = waits_.try_emplace(block);
-    std::set<std::uint32_t> awaited;
-    for (const plans::Primitive& primitive :
-         isNew ? program_.primitivesOf(program_.blocks[block]) : std::span<const plans::Primitive>{}) {
-      if (const auto* wait = std::get_if<plans::Wait>(&primitive.action))
-        awaited.insert(program_.counters[wait->counter].number);
-      if (std::holds_alternative<plans::Move>(primitive.action))
-        known->second[program_.ops[primitive.op].op] = std::exchange(awaited, {});
-    }
-    return known->second;
-  }
-
-  // Fused reduces are one Move, named after the first. Each has one source; all add to the target.
-  [[nodiscard]] Slot stepOf(Access access, bool last) const {
-    Slot slot = slots_.of(trace_.siteOf(access.node));
-    const auto& move = std::get<plans::Move>(trace_.primitiveOf(access.node).action);
-    const std::uint32_t position = access.operand - move.firstOperand;
-    const bool isSource = position > 0 && position < move.sourceCount;
-    if (std::string_view(slots_.opAt(slot)->name) == "re")
-      slot.op += static_cast<std::int32_t>(last ? move.sourceCount - 2 : isSource ? position - 1 : 0);
-    return slot;
-  }
-
-  void addDependencies(Access from, Access to, bool reversed, Hazard& hazard) {
-    const Slot awaited = stepOf(from, true);
-    Slot waiting = stepOf(to, false);
-    const auto& waits = waitsOf(waiting.block);
-    if (!waits.contains(waiting.op))
-      return hazard.ways.push_back({{{{EditKind::Dependency, awaited, waiting}}}, reversed});
-
-    // A second wait needs a nop, and an earlier step may have room without.
-    int detour = 0;
-    for (auto step = std::make_reverse_iterator(waits.upper_bound(waiting.op)); step != waits.rend();
-         ++step, ++detour) {
-      waiting.op = step->first;
-      const bool needsNop =
-          !step->second.empty() && !step->second.contains(program_.blocks[awaited.block].number);
-      if (detour == 0 || !needsNop)
-        hazard.ways.push_back(
-            {{{{.kind = EditKind::Dependency, .at = awaited, .to = waiting, .needsNop = needsNop}}},
-             reversed,
-             0,
-             detour});
-      if (!needsNop) return;
-    }
-  }
-
-  /// For each counter with a surplus, the places that its signals should have been waited for by.
-  std::map<CounterId, std::vector<Reach>> deadlinesOf(const std::map<CounterId, std::int64_t>& surpluses,
-                                                      std::span<const std::size_t> unordered) {
-    std::map<CounterId, std::vector<Reach>> deadlines;
-    for (const Conflict* conflict : nearest(distinct(unordered))) {
-      for (const Conflict& turned :
-           {*conflict, Conflict{conflict->later, conflict->earlier, conflict->region}}) {
-        const NodeId target = turned.later.node;
-        if (graph_[target].role == Role::Boundary && trace_.launchOf(target) == 0) continue;
-        if (gaps_->connect(originsOf(trace_, turned), target)) break;
-        const Rank rank = turned.later.byCaller() ? ownerOf(turned.region.space) : trace_.rankOf(target);
-        std::optional<std::vector<Reach>> reaches;
-        for (const auto& [counter, surplus] : surpluses) {
-          if (program_.counters[counter].waiter != rank ||
-              std::ranges::none_of(trace_.counters[counter].posts,
-                                   [&](const CounterUse& post) { return gaps_->reached(post.node); }))
-            continue;
-          if (!reaches) reaches = gaps_->leadingTo(target, turned.earlier.node);
-          std::ranges::copy_if(*reaches, std::back_inserter(deadlines[counter]),
-                               [&](const Reach& reach) { return program_.blocks[reach.block].rank == rank; });
-        }
-      }
-    }
-    return deadlines;
-  }
-
   std::vector<Hazard> findLeftovers(std::span<const std::size_t> unordered) {
-    std::map<CounterId, std::int64_t> surpluses = imbalances(trace_);
-    std::erase_if(surpluses, [&](const auto& each) {
-      return each.second < 0 || trace_.setting.unmatched.contains(each.first);
-    });
-    std::vector<Hazard> hazards;
-    if (surpluses.empty()) return hazards;
+    if (program_.lockstep) return {};
+    const Leftovers leftovers(trace_, slots_);
+    if (leftovers.empty()) return {};
     prepare();
-    auto deadlines = deadlinesOf(surpluses, unordered);
-    for (const auto& [counter, surplus] : surpluses) {
-      const NodeId post = trace_.counters[counter].posts.back().node;
-      Hazard& hazard = hazards.emplace_back(Hazard{trace_.siteOf(post), trace_.siteOf(post), true});
-      const auto entry = static_cast<std::int32_t>(indexOf(graph_[post].step.thread));
-      const Slot signal = slots_.of(hazard.first);
-      if (deadlines[counter].empty()) hazard.ways.push_back({{{{EditKind::Remove, signal, {}, {}, entry}}}});
-      addWaits(counter, {EditKind::Wait, {}, {}, signal, entry}, std::move(deadlines[counter]), hazard);
-    }
-    return hazards;
-  }
-
-  // The likeliest places come first: those in time for the most accesses, and of those the latest.
-  void addWaits(CounterId counter, Edit wait, std::vector<Reach> deadlines, Hazard& hazard) const {
-    const CounterLog& log = trace_.counters[counter];
-    const Rank rank = program_.counters[counter].waiter;
-    if (program_.ranks[rank].blockCount == 0) return;
-    std::set<BlockId> users;
-    for (const CounterUse& use : log.waits) users.insert(graph_[use.node].step.block);
-    const std::uint32_t number = program_.blocks[wait.about->block].number;
-    const BlockId likeliest =
-        users.empty() ? slots_.blockOf(rank, std::min(number, program_.ranks[rank].blockCount - 1))
-                      : *users.begin();
-    const bool repeats = std::ranges::any_of(
-        log.posts, [&](const CounterUse& use) { return trace_.siteOf(use.node).bodyOp >= 0; });
-    std::map<std::tuple<std::ptrdiff_t, bool, GapId>, Way, std::greater<>> ranked;
-    std::set<Slot> known;
-    const auto offer = [&](const Reach& reach, GapId gap) {
-      wait.at = (*gaps_)[gap].slot.in(Phase::Wait);
-      if ((wait.at.bodyOp >= 0 && !repeats) || !known.insert(wait.at).second) return;
-      const auto served = std::ranges::count_if(
-          deadlines, [&](const Reach& each) { return each.block == reach.block && gap <= each.loose; });
-      ranked.try_emplace({served, reach.block == likeliest || users.contains(reach.block), gap},
-                         linker_->waitingAt(wait, reach, gap));
-    };
-    for (const Reach& reach : deadlines) {
-      for (const GapId gap : linker_->gapsToTry(reach, false, 0)) offer(reach, gap);
-    }
-    const GapId end = gaps_->last(likeliest, 0);
-    offer({likeliest, end, end}, end);
-    // The wait may have guarded something that one launch does not show.
-    for (GapId gap = gaps_->first(likeliest, 0); gap < end; gap = idAt<GapId>(indexOf(gap) + 1)) {
-      const plans::Site* next = slots_.opAt((*gaps_)[gap].slot);
-      const std::string_view name = next == nullptr || (*gaps_)[gap].withinOp ? "" : next->name;
-      if (name == "nop" || name == "barrier") offer({likeliest, gap, gap}, gap);
-    }
-    constexpr std::size_t kMostTried = 96;
-    for (auto& [merit, way] : ranked) {
-      way.detour = static_cast<int>(hazard.ways.size());
-      if (hazard.ways.size() < kMostTried) hazard.ways.push_back(std::move(way));
-    }
+    return leftovers.hazards(nearest(distinct(unordered)), *gaps_, *linker_);
   }
 
   Trace& trace_;
@@ -408,8 +231,7 @@ class HazardFinder::State {
   std::optional<GapGraph> gaps_;
   std::optional<Linker> linker_;
   Table<NodeId, std::uint32_t> depth_;
-  Table<NodeId, std::uint32_t> height_;
-  std::map<BlockId, std::map<std::int32_t, std::set<std::uint32_t>>> waits_;
+  Dependencies dependencies_{trace_, slots_};
 };
 
 HazardFinder::HazardFinder(Trace& trace, bool resultIsRight)

@@ -10,7 +10,7 @@ namespace {
 using plans::BlockId;
 using plans::mscclpp::Channel;
 using plans::mscclpp::ChannelType;
-using plans::mscclpp::Code;
+
 using plans::mscclpp::Op;
 
 /// One direction of the k-th channel between two ranks.

@@ -183,7 +183,7 @@ void Linker::addProxyWays(const Wish& wish, std::vector<Way>& ways) const {
   };
 
   const plans::Deviations& deviations = program_.runtime.deviations;
-  if (std::string_view(slots_.opAt(put)->name) == "pws" && !deviations.has(Deviation::PutFlushSkipped))
+  if (slots_.holds(put, Code::PutSignal) && !deviations.has(Deviation::PutFlushSkipped))
     add({{{{EditKind::FlushWithPut, put}}}}, 0);
   const Rank peer = program_.ports[transfer.port].peer;
   const Edit flush{EditKind::Flush, gaps_[queued].slot.in(Phase::Flush), {}, put, entry};

@@ -17,8 +17,6 @@ using Moves = std::vector<Move>;
 constexpr std::size_t kMuchWork = 1'000'000;
 constexpr std::size_t kLittleWork = 100'000;
 
-bool isNamed(const Site& site, std::string_view name) { return site.name == name; }
-
 class Thinner {
  public:
   Thinner(Trials& trials, std::set<Edit>& edits, bool provesEach)
@@ -99,10 +97,10 @@ class Inventory {
  public:
   explicit Inventory(const Drafter& drafter) : program_(drafter.program()), slots_(drafter.slots()) {}
 
-  [[nodiscard]] Moves named(std::string_view name, EditKind kind) const {
+  [[nodiscard]] Moves all(Code code, EditKind kind) const {
     Moves moves;
     for (const Site& site : program_.ops) {
-      if (isNamed(site, name)) moves.push_back({{kind, slots_.of(site)}});
+      if (is(site, code)) moves.push_back({{kind, slots_.of(site)}});
     }
     return moves;
   }
@@ -132,8 +130,8 @@ class Inventory {
         const plans::Primitive& post = *ends[0][k];
         const plans::Primitive& wait = *ends[1][k];
         if (kind == EditKind::Relax &&
-            (post.port != plans::PortId::None || !isNamed(program_.ops[post.op], "signal") ||
-             !isNamed(program_.ops[wait.op], "wait")))
+            (post.port != plans::PortId::None || !is(program_.ops[post.op], Code::Signal) ||
+             !is(program_.ops[wait.op], Code::Wait)))
           continue;
         moves.push_back({{kind,
                           slotOf(post),
@@ -154,7 +152,7 @@ class Inventory {
       for (const plans::Primitive& primitive : program_.primitivesOf(block)) {
         if (const auto* barrier = std::get_if<plans::Barrier>(&primitive.action)) {
           rounds[{block.rank, barrier->id, passed[barrier->id]++}].push_back({kind, slotOf(primitive)});
-        } else if (kind == EditKind::Remove && isNamed(program_.ops[primitive.op], "barrier")) {
+        } else if (kind == EditKind::Remove && is(program_.ops[primitive.op], Code::Barrier)) {
           moves.push_back({{kind, slotOf(primitive)}});
         }
       }
@@ -195,7 +193,7 @@ Moves nopsNear(const Slots& slots, const std::set<Edit>& edits) {
     for (const Slot& join : newOpsOf(edit)) {
       std::optional<Slot> before;
       for (const Site& site : slots.opsOf(join.block)) {
-        if (!isNamed(site, "nop")) continue;
+        if (!is(site, Code::Nop)) continue;
         if (slots.of(site) > join) {
           nops.insert(slots.of(site));
           break;
@@ -253,11 +251,11 @@ bool trim(Trials& trials, std::set<Edit>& edits, bool provesEach) {
   }
   // What waits longest goes first, since one removal can make another op needed.
   thin(inventory.pairs(EditKind::Remove));
-  thin(inventory.named("flush", EditKind::Remove));
-  thin(inventory.named("pwsf", EditKind::Demote));
+  thin(inventory.all(Code::Flush, EditKind::Remove));
+  thin(inventory.all(Code::PutSignalFlush, EditKind::Demote));
   thin(inventory.barriers(EditKind::Remove));
   thin(inventory.barriers(EditKind::Demote));
-  thin(inventory.named("nop", EditKind::Remove));
+  thin(inventory.all(Code::Nop, EditKind::Remove));
   if (program.dialect >= plans::Dialect::Release08)
     thinner.tryTogether(stillPossible(inventory.pairs(EditKind::Relax), edits));
   return thorough;
