@@ -17,7 +17,14 @@ Moves::Moves(Trace& trace, Memory& memory, Agenda& agenda)
       memory_(memory),
       agenda_(agenda),
       pollers_(trace.layout.spaceCount()) {
-  for (const plans::Fifo& fifo : program_.fifos) fifos_.push_back({std::vector<Message>(fifo.depth)});
+  std::size_t slots = 0;
+  for (const plans::Fifo& fifo : program_.fifos) slots += fifo.depth;
+  messages_.resize(slots);
+  fifos_.reserve(program_.fifos.size());
+  for (std::span<Message> free = messages_; const plans::Fifo& fifo : program_.fifos) {
+    fifos_.push_back({free.first(fifo.depth)});
+    free = free.subspan(fifo.depth);
+  }
 }
 
 std::uint8_t Moves::unitOf(const Move& move, Moment moment) const {

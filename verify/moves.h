@@ -44,7 +44,7 @@ class Moves {
   };
 
   struct FifoState {
-    std::vector<Message> slots;
+    std::span<Message> slots;
     std::size_t sent = 0;
     std::size_t received = 0;
     Sleepers sleepers;
@@ -60,6 +60,7 @@ class Moves {
   const plans::Program& program_;
   Memory& memory_;
   Agenda& agenda_;
+  std::vector<Message> messages_;
   Table<plans::FifoId, FifoState> fifos_;
   Table<SpaceId, Sleepers> pollers_;
   std::vector<std::vector<Sighting>> sightings_;

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <tuple>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "plans/msccl/instructions.h"
@@ -46,9 +45,12 @@ class Lowering {
 
   void run() {
     std::size_t steps = 0;
+    std::size_t blocks = 0;
     for (const Gpu& gpu : plan_.gpus) {
+      blocks += gpu.blocks.size();
       for (const ThreadBlock& block : gpu.blocks) steps += block.steps.size();
     }
+    connections_.reserve(blocks);
     program_.ops.reserve(steps);
     program_.primitives.reserve(3 * steps);
     program_.operands.reserve(4 * steps);
@@ -190,14 +192,19 @@ class Lowering {
     if (block.sendsTo) ends_[1] = claimEnd(rank_, *block.sendsTo, block, true);
   }
 
+  static std::uint64_t keyOf(Rank sender, Rank receiver, std::uint32_t channel) {
+    return (std::uint64_t{channel} * input_limits::kRanks + indexOf(sender)) * input_limits::kRanks +
+           indexOf(receiver);
+  }
+
   FifoId claimEnd(Rank sender, Rank receiver, const ThreadBlock& block, bool sends) {
-    const auto [place, isNew] = connections_.try_emplace({sender, receiver, block.channel});
+    const auto [place, isNew] = connections_.try_emplace(keyOf(sender, receiver, block.channel));
     Connection& connection = place->second;
     if (isNew) {
       connection.fifo = program_.fifos.add({sender, receiver, static_cast<std::uint32_t>(block.channel),
                                             plan_.protocol == Protocol::Simple ? 2U : 8U});
     }
-    if (const std::optional<Site>& owner = connection.owners[sends]) {
+    if (const Site* owner = connection.owners[sends]) {
       const std::string note = fmt::format("{} rank {} on channel {}", sends ? "sends to" : "receives from",
                                            indexOf(sends ? receiver : sender), block.channel);
       addFolded(program_.findings,
@@ -208,13 +215,13 @@ class Lowering {
                  .help = "give one of the blocks, and its partner on the peer, another chan"});
       program_.hasMeaning = false;
     }
-    connection.owners[sends] = block.site;
+    connection.owners[sends] = &block.site;
     return connection.fifo;
   }
 
   struct Connection {
     FifoId fifo{};
-    std::array<std::optional<Site>, 2> owners;  ///< The receiving end, then the sending end.
+    std::array<const Site*, 2> owners{};  ///< The receiving end, then the sending end.
   };
 
   const Plan& plan_;
@@ -224,7 +231,8 @@ class Lowering {
   Expr chunk_;
   Expr perMessage_;
   std::unordered_map<std::int32_t, ExprId> chunkStarts_;
-  std::map<std::tuple<Rank, Rank, std::int32_t>, Connection> connections_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<std::uint64_t, Connection> connections_{&arena_};
 
   Rank rank_{};
   std::size_t firstFlag_ = 0;

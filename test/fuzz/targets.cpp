@@ -87,6 +87,8 @@ void runPlan(std::string_view input, Dice& dice) {
   const Words report{"--report",
                      dice.pick<std::string>({"sarif", "junit", "github", "markdown"}) + "=/dev/null"};
   if (!planverify(Words{"verify", "--timeout", "1s"} + plan + proof + report) || hasLongSteps(input)) return;
+  if (dice.percent(30))
+    planverify(Words{"fix", "--timeout", "1s", "-o", "/dev/null", dice.pick({"--narrow", "--trim"})} + plan);
   if (dice.percent(10)) planverify(plan + Words{"--timeout", "1s", "--bytes", "48K", "--html", "/dev/null"});
   planverify(Words{"sim"} + plan +
              dice.pick<Words>({{"--bytes", "1,48K"},

@@ -150,7 +150,7 @@ class Replay : public tools::ShellTest {
     json wrong = force("wrong.xml --launches 2");
     EXPECT_EQ(wrong["timings"][0]["wrong"], 128);
     EXPECT_THAT(wrong["findings"][0]["why"], HasSubstr("element 192 of rank 0's output is NaN (the poison)"));
-    EXPECT_GT(force("races.xml --launches 5 --jitter 20ms")["timings"][0]["wrong"], 0);
+    EXPECT_GT(force("races.xml --launches 12 --jitter 20ms")["timings"][0]["wrong"], 0);
   }
 
   /// Makes `gpu/planverify`, whose CUDA module is the stand-in.

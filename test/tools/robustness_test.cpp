@@ -229,14 +229,14 @@ TEST_F(Writing, ToAFullDiskOrAClosedPipeFailsEveryCommandCleanly) {
            "--help", "--version", "ring.json", "verify ring.xml --format json",
            "sim ring.xml --format csv --set link.latency=1us,2us",
            "replay ring.xml --topology h200 --bytes 1K --samples 0", "topo list", "topo show h200",
-           "gen ring", "explain race", "check suite.yml", kCalibrate}) {
+           "gen ring", "fix ring.xml", "explain race", "check suite.yml", kCalibrate}) {
     expectFailure(fmt::format("planverify {} >/dev/full", arguments), "No space left");
     expectFailure(fmt::format("exec 3> >(true); wait $!; planverify {} >&3", arguments), "Broken pipe");
   }
   for (const std::string& arguments :
-       std::vector<std::string>{"gen ring -o", "ring.xml --bytes 1K --html", "topo show h200 -o",
-                                "sim ring.xml --bytes 1K --trace", fmt::format("{} -o", kCalibrate),
-                                fmt::format("{} --plot", kCalibrate)}) {
+       std::vector<std::string>{"gen ring -o", "fix ring.xml -o", "ring.xml --bytes 1K --html",
+                                "topo show h200 -o", "sim ring.xml --bytes 1K --trace",
+                                fmt::format("{} -o", kCalibrate), fmt::format("{} --plot", kCalibrate)}) {
     expectFailure(fmt::format("planverify {} /dev/full", arguments), "No space left");
   }
 }
