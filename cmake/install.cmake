@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/planverify)
 install(TARGETS planverify_api planverify_models planverify_plans planverify_sim planverify_units planverify_verify
         EXPORT planverifyTargets COMPONENT dev INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY api/planverify TYPE INCLUDE COMPONENT dev)
+install(DIRECTORY tools/api/planverify TYPE INCLUDE COMPONENT dev)
 install(EXPORT planverifyTargets NAMESPACE planverify:: DESTINATION ${package_folder} COMPONENT dev)
 write_basic_package_version_file(planverifyConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/planverifyConfig.cmake ${PROJECT_BINARY_DIR}/planverifyConfigVersion.cmake

@@ -92,6 +92,16 @@ void tryCollapsing(const plans::Plan& plan, Inquiry& inquiry, SizeWalk& walk, Wi
   window.sizes.min = Bytes{collapse->sizes.max.count + window.sizes.step.count};
 }
 
+// One count for the whole proof, however many inquiries it takes.
+Options numberingObligations(Options options) {
+  if (!options.onObligation) return options;
+  options.onObligation = [take = options.onObligation,
+                          count = std::make_shared<int>()](const Obligation& obligation) {
+    take({fmt::format("{:04}-{}", ++*count, obligation.name), obligation.text});
+  };
+  return options;
+}
+
 void checkSizes(const plans::Plan& plan, const Program& program, const Options& options, Proof& proof) {
   plans::SizeRange range = rangeToProve(program, proof.findings);
   std::vector<Window> windows;
@@ -159,7 +169,7 @@ Proof prove(const plans::Plan& plan, const Program& program, const Options& opti
     proof.undecided.emplace_back(
         "the file names no known collective, so its result was not checked; pass --collective");
   if (options.machine) checkMachine(program, *options.machine, proof.findings);
-  if (program.hasMeaning) checkSizes(plan, program, options, proof);
+  if (program.hasMeaning) checkSizes(plan, program, numberingObligations(options), proof);
 
   std::ranges::stable_sort(proof.findings, {},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.kind); });

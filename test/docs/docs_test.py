@@ -117,7 +117,7 @@ class Links(unittest.TestCase):
         self.assertEqual(set(PAGES[1:]) - {target for target, _ in links_of(PAGES[0])}, set())
 
     def test_each_source_that_a_page_names_exists(self):
-        named = r"`((?:api|hwexec|models|plans|sim|test|tools|verify)/[\w/.-]*)`"
+        named = r"`((?:hwexec|models|plans|sim|test|tools|verify)/[\w/.-]*)`"
         missing = [f"{page.name}: {path}" for page in PAGES for path in re.findall(named, prose_of(page))
                    if not (ROOT / path).exists()]
         self.assertEqual(missing, [])

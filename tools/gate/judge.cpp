@@ -206,8 +206,8 @@ class Judge {
       return std::accumulate(op.costs.begin(), op.costs.end(), Duration{});
     };
     const sim::CriticalOp& op = *std::ranges::max_element(path, {}, cost);
-    return placeOf({op.site, fmt::format("takes the most of the critical path at {}, {}", toString(size),
-                                         toString(cost(op)))},
+    return placeOf({op.site, fmt::format("takes the most of the critical path at {}, {:.2f} us",
+                                         toString(size), inMicroseconds(cost(op)))},
                    plan_.source->name(), report.subject);
   }
 

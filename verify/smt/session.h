@@ -31,7 +31,6 @@ class Session {
   const Deadline& deadline_;
   const std::function<void(const Obligation&)>& onObligation_;
   std::size_t variables_ = 0;
-  std::size_t obligations_ = 0;
 };
 
 }  // namespace planverify::verify::smt

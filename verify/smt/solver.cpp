@@ -30,8 +30,8 @@ bool Session::satisfiable(z3::solver& solver) {
 
 void Session::record(z3::solver& solver, std::string_view property, Bytes size, bool satisfiable) {
   if (!onObligation_) return;
-  onObligation_({fmt::format("{:04}-{}-from-{}-bytes", ++obligations_, property, size.count),
-                 solver.to_smt2(satisfiable ? "sat" : "unsat")});
+  onObligation_(
+      {fmt::format("{}-from-{}-bytes", property, size.count), solver.to_smt2(satisfiable ? "sat" : "unsat")});
 }
 
 namespace {
