@@ -25,7 +25,8 @@ Usual causes, and their mends:
 Each thread walks its block's ops on its own. A signal or a wait is executed by one thread and orders only
 that thread's accesses, so a plan can pass its tests for as long as the threads happen to keep step.
 
-Mends (planverify fix PLAN -o FILE finds and makes them):
+Mends:
+- planverify fix PLAN -o FILE finds the cheapest of these edits, and makes them.
 - Between a data op and a signal, and between a wait and a data op, put {"name": "nop"}
   (in the DSL: data_sync=SyncType.before on the signal, SyncType.after on the wait).
 - Between two data ops of a block, put a nop unless both start at the same byte and both are plain or both
@@ -40,7 +41,8 @@ rlxsignal and rlxwait show that the peer has reached the op, and a packet shows 
 arrived. Neither is a release or an acquire, so other stores may still be on their way. Such plans often pass
 on today's hardware, but the memory model does not promise it.
 
-Mends (planverify fix PLAN -o FILE finds and makes them):
+Mends:
+- planverify fix PLAN -o FILE finds the cheapest of these edits, and makes them.
 - Use signal and wait, with a nop before the signal and after the wait, wherever data must be visible.
 - Or accept the risk: --allow weak-order proves the plan assuming that relaxed order publishes, and says so.
 )";
@@ -49,7 +51,8 @@ Mends (planverify fix PLAN -o FILE finds and makes them):
 
 Ranks start and end at different times, and the caller uses the buffers right before and after a launch.
 
-Mends (planverify fix PLAN -o FILE finds and makes them):
+Mends:
+- planverify fix PLAN -o FILE finds the cheapest of these edits, and makes them.
 - Entry: exchange a signal (a relaxed one will do) before touching a peer's input or output.
 - Exit: let a rank end only after its peers, and its own port transfers, are done with its buffers.
 - Next launch: before writing a peer's scratch again, wait until the peer has read it, or set
