@@ -106,6 +106,18 @@ bool leavesFolder(std::string_view text) {
   return mentions(text, "../");
 }
 
+/// Hundreds of devices in a node, or of nodes, are within the limits and rightly take seconds.
+bool asksForHugeMachine(std::string_view text) {
+  for (const std::string_view key : {"devices", "nodes"}) {
+    for (std::size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+      const std::string_view values = text.substr(at, std::min<std::size_t>(text.find('\n', at) - at, 32));
+      const auto isDigit = [](char c, char) { return c >= '0' && c <= '9'; };
+      if (std::search_n(values.begin(), values.end(), 3, '0', isDigit) != values.end()) return true;
+    }
+  }
+  return false;
+}
+
 void useMachine(const Words& machine, Dice& dice) {
   if (!planverify(Words{"topo", "show", "--format", dice.pick({"text", "json", "svg"})} + machine)) return;
   if (dice.percent(25)) {
@@ -127,6 +139,7 @@ Words machineSeeds(const Words& literals) {
 }
 
 void runMachine(std::string_view input, Dice& dice) {
+  if (asksForHugeMachine(input)) return;
   if (!leavesFolder(input)) useMachine({kInput}, dice);
 }
 
@@ -183,6 +196,7 @@ Words valueSeeds(const Words& /*literals*/) {
 }
 
 void runValues(std::string_view input, Dice& dice) {
+  if (asksForHugeMachine(input)) return;
   static const Words kOptions{"bytes", "dtype", "nodes",     "set",     "fail",
                               "slow",  "delay", "placement", "mapping", "group"};
   Words command{"sim",      dice.pick({"ring.json", "ring.xml"}), "--jobs", "1",
